@@ -1,0 +1,42 @@
+# The base defaults: the papers' settings. Later wins: this file, the environment's preset
+# (env/), the algorithm's own settings (algo/), experiment=NAME, config=FILE, the command line.
+defaults:
+  - _self_
+  - algo: sac_v1
+  - networks: paper
+  - alpha: learned
+
+env:
+  id: Pendulum-v1  # A registered id, module:Id or file.py:Class; typed as env=ID
+  kwargs: {}  # Arguments of the environment's constructor
+  max_episode_steps: null  # Time limit of an episode; null keeps the environment's own
+  num: 1  # Copies of the environment that collect side by side
+  subprocesses: true  # With several copies, give each a process of its own
+  log_info: []  # Numeric entries of `info` to sum over each episode and log
+
+gamma: 0.99  # Discount of future rewards
+tau: 0.005  # Share of the way that the slow networks move toward the trained ones
+target_interval: 1  # Updates between two moves of the slow networks
+lr: 3.0e-4  # Adam's learning rate, for the networks and alpha
+batch_size: 256  # Transitions in an update
+buffer_size: 1_000_000  # Transitions kept for replay
+reward_scale: 1.0  # Factor on the rewards that the critics learn from
+
+total_steps: 100_000  # Transitions to collect, summed over all copies
+warmup_steps: 1_000  # First transitions, taken with random actions and no updates
+updates_per_step: 1.0  # Updates for each transition; may be a fraction
+noise_correlation: 0.0  # Correlation of the exploration noise from one step to the next
+init: null  # A checkpoint whose networks the run starts from
+
+seed: 0  # Seed of every random stream
+device: cpu  # A torch device: cpu, cuda, cuda:1, mps
+backend: auto  # auto, fused (compiled, CPU only) or torch
+threads: 1  # Threads that share an update
+
+eval:
+  every: 10_000  # Steps between evaluations; 0 evaluates only at the end
+  episodes: 10  # Episodes in an evaluation; 0 never evaluates
+log:
+  every: 1_000  # Steps between rows of metrics.csv
+save:
+  every: 50_000  # Steps between saves, which also come every five minutes

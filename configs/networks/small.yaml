@@ -1,0 +1,1 @@
+hidden: [64, 64]  # Widths of every network's hidden layers

@@ -1,0 +1,1 @@
+"""The networks, the squashed Gaussian, the losses and the acting policy."""

@@ -1,0 +1,1 @@
+"""What is made from finished runs: statistics, reports, plots and exports."""

@@ -1,0 +1,80 @@
+"""What can be refused only once the environment and the machine are known."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from sac_cli.agent.weights import LOG_ALPHA, MAX_ENTROPY, initial_weights, weight_shapes
+from sac_cli.config import Config
+from sac_cli.envs.spaces import Spaces
+from sac_cli.errors import UsageError
+from sac_cli.runs.checkpoint import read_checkpoint
+from sac_cli.state import Weights
+from sac_cli.training.replay import bytes_per_row, rows_needed
+
+_PROCESS_BYTES = 400_000_000  # Python, the libraries and a simulator.
+
+
+def machine_memory() -> int:
+    """The machine's memory, or its container's if that is less."""
+    limit = math.inf
+    with suppress(OSError, ValueError):
+        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
+    return int(min(psutil.virtual_memory().total, limit))
+
+
+def memory_needed(config: Config, spaces: Spaces) -> int:
+    row = bytes_per_row(spaces.observation.size, spaces.action.size)
+    return _memory_without_buffer(config, spaces) + rows_needed(config) * row
+
+
+def _memory_without_buffer(config: Config, spaces: Spaces) -> int:
+    sizes = spaces.observation.size, spaces.action.size
+    parameters = sum(map(math.prod, weight_shapes(config, *sizes).values()))
+    activations = config.batch_size * (sum(sizes) + sum(config.networks.hidden))
+    # Gradients, moments, the best weights and a save's copies; every pass, forward and back.
+    return _PROCESS_BYTES + 4 * (16 * parameters + 16 * activations)
+
+
+def check_fit(config: Config, spaces: Spaces) -> None:
+    size = spaces.action.size
+    if config.alpha.learned and config.alpha.target(size) >= MAX_ENTROPY * size:
+        raise UsageError(
+            f"alpha.target_entropy={config.alpha.target_entropy} is out of reach, so alpha would "
+            f"grow for ever: with {size} action dimension(s) a policy's entropy stays below "
+            f"{MAX_ENTROPY * size:.4g}. Choose a lower target; the default is {-size}."
+        )
+    memory, needed = machine_memory(), memory_needed(config, spaces)
+    if needed > memory:
+        spare = memory - _memory_without_buffer(config, spaces)
+        fits = spare // bytes_per_row(spaces.observation.size, size)
+        remedy = "Lower networks.hidden or batch_size."
+        if fits >= config.batch_size:
+            remedy = f"buffer_size={fits - fits % 10 ** max(len(str(fits)) - 2, 0)} fits."
+        raise UsageError(
+            f"This run would need {needed / 1e9:,.1f} GB of memory, and the machine has "
+            f"{memory / 1e9:,.1f} GB. {remedy}"
+        )
+
+
+def starting_weights(config: Config, spaces: Spaces) -> Weights:
+    """Fresh weights, or with `init=` those of the checkpoint. α starts from `alpha.value`."""
+    weights = initial_weights(config, spaces.observation.size, spaces.action.size)
+    if config.init is None:
+        return weights
+    source = read_checkpoint(Path(config.init))
+    if difference := source.spaces.difference(spaces):
+        raise UsageError(
+            f"The networks in {config.init} do not fit {config.env.id}: {difference}. "
+            "init= needs the same observations and the same shape of actions."
+        )
+    ours, theirs = config.settings(), source.config.settings()
+    for key in ("algo", "networks.hidden"):
+        if ours[key] != theirs[key]:
+            raise UsageError(
+                f"{key} is {ours[key]}, but the networks in {config.init} were made with "
+                f"{theirs[key]}. Leave {key} out, and it is taken from there."
+            )
+    return weights | {name: values for name, values in source.weights.items() if name != LOG_ALPHA}

@@ -1,0 +1,82 @@
+"""sac-eval"""
+
+import json
+import sys
+from contextlib import redirect_stdout
+from typing import NoReturn
+
+from sac_cli.cli.console import err, out, plain, run_command, show_note
+
+HELP = """
+sac-eval: score a trained policy.
+
+Examples
+  sac-eval checkpoint=outputs/Pendulum-v1/2027-01-04_09-12-40_x81c
+  sac-eval checkpoint=RUN/checkpoints/last.safetensors episodes=50 json=true
+  sac-eval checkpoint=RUN env=my_robot.py:Robot env.kwargs.mass=4
+  sac-eval checkpoint=RUN episodes=1 video=agent.mp4
+
+Settings
+  checkpoint=PATH        a checkpoint file, or a run's directory for its best one
+  episodes=10            how many episodes to play
+  seed=0                 episode k resets with seed + k
+  deterministic=true     false samples the actions
+  json=false             true prints one JSON object and nothing else
+  env=ID                 another environment with the same spaces; also repeat
+                         it if the run's was module:Id or file.py:Class
+  env.kwargs.NAME=VALUE  change an argument of its constructor
+  env.max_episode_steps  change its time limit
+  video=FILE             film the episodes, as .mp4 or .gif
+  render=false           true shows them in a window
+"""
+
+
+def main() -> NoReturn:
+    run_command(HELP, _evaluate)
+
+
+def _evaluate(arguments: list[str]) -> int:
+    from sac_cli.analysis.figures import figure
+    from sac_cli.api.score import score
+    from sac_cli.compose.options import REQUIRED, read_options
+    from sac_cli.config import rules
+
+    options = read_options(
+        "sac-eval",
+        arguments,
+        {
+            "checkpoint": (REQUIRED, rules.path),
+            "episodes": (10, rules.count(1)),
+            "seed": (0, rules.count(0)),
+            "deterministic": (True, rules.flag),
+            "json": (False, rules.flag),
+            "video": (None, rules.path),
+            "render": (False, rules.flag),
+        },
+        section="env",
+    )
+    as_json = options.pop("json")
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Environments like to print.
+        source, result, notes = score(**options)
+    for note in notes:
+        show_note(note, err)
+    figures = result.figures()
+    if as_json:
+        print(json.dumps(source | figures | {"returns": result.returns}))
+        return 0
+    out.print(plain("{env}: {checkpoint}, step {step:,}".format_map(source)))
+    out.print(
+        f"Return: {figure(figures['return_mean'])} ± {figure(figures['return_std'])} "
+        f"over {figures['episodes']} episodes",
+        style="bold",
+    )
+    out.print(f"Range:  {figure(figures['return_min'])} to {figure(figures['return_max'])}")
+    out.print(f"Length: {figure(figures['length_mean'])}")
+    if figures["success_rate"] is not None:
+        out.print(f"Success rate: {figures['success_rate']:.0%}")
+    for name, value in figures.items():
+        if name.startswith("info/"):
+            out.print(plain(f"{name}: {figure(value)}"))
+    if options["video"]:
+        out.print(plain(f"Video:  {options['video']}"))
+    return 0

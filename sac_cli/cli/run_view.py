@@ -1,0 +1,95 @@
+"""One run in the terminal: a progress bar, or plain lines when the output is a file or a pipe."""
+
+from collections import deque
+from pathlib import Path
+
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+
+from sac_cli.analysis.figures import duration, figure
+from sac_cli.api.launch import Outcome
+from sac_cli.cli.console import out, plain, show_command, show_note
+from sac_cli.compose.overrides import command
+from sac_cli.config import Config
+from sac_cli.envs import ids
+from sac_cli.learners.backends import Backend
+from sac_cli.training.events import Listener, Progress, Row
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+class RunView(Listener):
+    def __init__(self) -> None:
+        self.resume_command: str | None = None  # Known once the run has begun.
+        # No thread of its own: that would take the GIL from training.
+        self._live = Live(console=out, auto_refresh=False, transient=True)
+        self._history: deque[Progress] = deque(maxlen=60)
+        self._printed_at: float | None = None
+
+    def started(self, config: Config, directory: Path, backend: Backend, step: int) -> None:
+        self._total = config.total_steps
+        self.resume_command = command("sac-train", {"resume": directory} | _permission(config))
+        verb = f"Resuming at step {step:,}:" if step else "Training"
+        title = f"{verb} {config.algo} on {config.env.id} for {self._total:,} steps"
+        out.print(plain(f"{title}, seed {config.seed}"), style="bold")
+        out.print(plain(f"Backend:   {backend.name} ({backend.reason})\nDirectory: {directory}"))
+        if out.is_terminal:
+            self._live.start()
+            self._show(Progress(step, 0, None, None))
+
+    def progressed(self, progress: Progress) -> None:
+        self._history.append(progress)
+        self._show(progress)
+
+    def evaluated(self, row: Row) -> None:
+        line = f"step {row['step']:>9,}  evaluation return {figure(row['return_mean'])}"
+        success = "" if row["success_rate"] is None else f"  success {row['success_rate']:.0%}"
+        out.print(f"{line} ± {figure(row['return_std'])}{success}")
+
+    def noted(self, text: str) -> None:
+        show_note(text)
+
+    def close(self) -> None:
+        if self._live.is_started:
+            self._live.stop()
+
+    def _show(self, now: Progress) -> None:
+        first = self._history[0] if self._history else now
+        speed = left = None
+        if now.step > first.step:
+            speed = (now.step - first.step) / (now.seconds - first.seconds)
+            left = max(self._total - now.step, 0) / speed
+        figures = (
+            f"{duration(left)} left  {figure(speed)} steps/s  "
+            f"return {figure(now.recent_return)}  α {figure(now.alpha)}"
+        )
+        if out.is_terminal:
+            line = Table.grid(padding=(0, 1), expand=True)
+            line.add_column(ratio=1)
+            line.add_column(no_wrap=True)
+            line.add_row(ProgressBar(self._total, now.step), f"{now.step / self._total:.0%}  {figures}")
+            self._live.update(line, refresh=True)
+        elif self._printed_at is None:
+            self._printed_at = now.seconds
+        elif now.seconds - self._printed_at >= _SECONDS_BETWEEN_LINES:
+            self._printed_at = now.seconds
+            out.print(f"step {now.step:>9,}  {figures}")
+
+
+def show_summary(outcome: Outcome) -> None:
+    summary = outcome.summary
+    out.print(
+        f"\nFinished {summary['steps']:,} steps in {duration(summary['seconds'])} "
+        f"({figure(summary['steps_per_second'])} steps/s)",
+        style="bold green",
+    )
+    at = "" if summary["best_step"] is None else f", at step {summary['best_step']:,}"
+    out.print(f"Final return: {figure(summary['final_return'])}")
+    out.print(f"Best return:  {figure(summary['best_return'])}{at}")
+    arguments = {"checkpoint": outcome.directory} | _permission(outcome.config)
+    show_command("Evaluate it with:", command("sac-eval", arguments))
+
+
+def _permission(config: Config) -> dict[str, object]:
+    return {"env": config.env.id} if ids.names_code(config.env.id) else {}

@@ -1,0 +1,1 @@
+"""From what users type and write to a checked config."""

@@ -1,0 +1,48 @@
+"""The shipped configs, loaded through Hydra."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.utils import setup_globals
+from hydra.types import RunMode
+from omegaconf import OmegaConf
+
+from sac_cli.config.schema import Settings, flatten
+from sac_cli.errors import UsageError, did_you_mean
+
+_PACKAGE = Path(__file__).parent.parent
+# A wheel carries them inside the package. In a checkout they lie beside it.
+CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+@cache
+def loader() -> ConfigLoaderImpl:
+    """A loader of our own: Hydra's global one may belong to the program that calls `train`."""
+    setup_globals()
+    return ConfigLoaderImpl(create_config_search_path(str(CONFIGS)))
+
+
+def options(group: str) -> list[str]:
+    return sorted(path.stem for path in (CONFIGS / group).glob("*.yaml"))
+
+
+@cache
+def load(name: str) -> Settings:
+    """One config with its defaults list, such as `config` or `env/Pendulum`. Do not change it."""
+    config = loader().load_configuration(name, [], RunMode.RUN, from_shell=False)
+    data: Any = OmegaConf.to_container(config)
+    del data["hydra"]
+    return flatten(data)
+
+
+def choice(group: str, option: Any) -> Settings:
+    if option not in options(group):
+        other = {"alpha": ", or a number", "networks": ", or a list of widths"}.get(group, "")
+        raise UsageError(
+            f"There is no {group}={option}.{did_you_mean(str(option), options(group))} "
+            f"The choices are {', '.join(options(group))}{other}."
+        )
+    return load(f"{group}/{option}")

@@ -1,0 +1,140 @@
+"""Reading `key=value` arguments: Hydra's grammar for values, and paths exactly as they are typed."""
+
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, QuotedString, Transformer
+from hydra.errors import HydraException
+
+from sac_cli.config.rules import path
+from sac_cli.config.schema import KWARGS, Settings
+from sac_cli.envs import ids
+from sac_cli.errors import UsageError
+
+MAX_JOBS = 10_000
+MAX_VALUE_LENGTH = 10_000
+
+ALWAYS_PATHS = ("out", "resume", "checkpoint", "runs", "video")
+# Under -m a comma in these sweeps, unless the whole value names a file that exists.
+PATHS_THAT_SWEEP = ("env", "env.id", "config", "init")
+
+
+def split(arguments: Iterable[str]) -> dict[str, str]:
+    """Each argument's key and its text."""
+    texts: dict[str, str] = {}
+    for argument in arguments:
+        key, equals, value = argument.partition("=")
+        key = key.lstrip("+")  # Hydra's mark for a new key, which nothing here needs.
+        if not equals or not key or key.startswith("-"):
+            raise UsageError(
+                f"Cannot read {argument!r}. Write settings as key=value, with no dashes before "
+                "them and no spaces around the = sign. --help shows examples."
+            )
+        if key in texts:
+            raise UsageError(f"{key} is given twice. Keep one of the two.")
+        if not value:
+            raise UsageError(f"{key}= has no value. Give one, with no space after the = sign.")
+        texts[key] = value
+    return texts
+
+
+def single_values(texts: Mapping[str, str]) -> Settings:
+    settings = {}
+    for key, text in texts.items():
+        if key in ALWAYS_PATHS or key in PATHS_THAT_SWEEP:
+            settings[key] = _path(key, text)
+            continue
+        values = choices(key, text)
+        if is_sweep(key, text):
+            raise UsageError(
+                f"{key}={text} is several values. To sweep over them add -m to sac-train. "
+                "Otherwise write a number without commas (0.99, 1_000_000), or a list as [a,b]."
+            )
+        settings[key] = values[0]
+    return settings
+
+
+def choices(key: str, text: str) -> list[Any]:
+    """The values that one argument sweeps over, as Hydra's sweeper lists them."""
+    if key in ALWAYS_PATHS or (key in PATHS_THAT_SWEEP and _exists(text)):
+        return [_path(key, text)]
+    if key in PATHS_THAT_SWEEP:
+        return [_path(key, part) for part in text.split(",")]
+    override = _parse(key, text)
+    if override is None:
+        return [text]
+    if not override.is_sweep_override():
+        return [_plain(override.value())]
+    if not override.is_discrete_sweep():
+        raise UsageError(f"{key}={text} is not a list of values. It needs search=sac.")
+    values = list(islice(override.sweep_iterator(Transformer.identity), MAX_JOBS + 1))
+    return [_plain(value) for value in values]
+
+
+def is_sweep(key: str, text: str) -> bool:
+    if key in ALWAYS_PATHS or key in PATHS_THAT_SWEEP:
+        return len(choices(key, text)) > 1
+    override = _parse(key, text)
+    return override is not None and override.is_sweep_override()
+
+
+def _parse(key: str, text: str) -> Override | None:
+    """None for a constructor's argument that is a path or other free text."""
+    free_text = key.startswith(KWARGS + ".")
+    if free_text and re.search(r"[/\\]|\.[A-Za-z]", text) and _exists(text):
+        return None
+    try:
+        if len(text) > MAX_VALUE_LENGTH:
+            raise UsageError(f"The value of {key} is over {MAX_VALUE_LENGTH:,} characters long.")
+        return OverridesParser.create().parse_override(f"key={text}")
+    except (HydraException, RecursionError):
+        if free_text and not text.startswith(("[", "{")):
+            return None
+        raise UsageError(
+            f"Cannot read the value in {key}={text}. Write a number, a word, or a list as [a,b]."
+        ) from None
+
+
+def _exists(text: str) -> bool:
+    located = ids.file_and_name(text)
+    return os.access(path(str(located[0]) if located else text), os.F_OK)
+
+
+def _path(key: str, text: str) -> str | None:
+    """Hydra's quotes are not needed, but those who know Hydra will type them."""
+    if len(text) > 2 and text[0] == text[-1] and text[0] in "'\"" and not _exists(text):
+        return text[1:-1]
+    return None if (key, text) == ("init", "null") else text
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    return value.text if isinstance(value, QuotedString) else value
+
+
+def as_text(key: str, value: Any) -> str:
+    """A value as it would be typed: the inverse of `single_values`."""
+    if isinstance(value, str) and (key in ALWAYS_PATHS or key in PATHS_THAT_SWEEP):
+        return value
+    if isinstance(value, list | tuple):
+        return f"[{','.join(as_text('', item) for item in value)}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{name}:{as_text('', item)}" for name, item in value.items()) + "}"
+    if isinstance(value, str):
+        is_word = re.fullmatch(r"(?!(?i:true|false|null|inf|nan)$)[A-Za-z][\w./-]*", value, re.A)
+        escaped = re.sub(r"(\\*)('|\Z)", lambda m: m[1] * 2 + "\\'" * len(m[2]), value)
+        return value if is_word else "'" + escaped.replace("${", "\\${") + "'"
+    return "null" if value is None else str(value).lower()
+
+
+def command(program: str, texts: Mapping[str, object], flags: Collection[str] = ()) -> str:
+    """A command line that is safe to paste into a shell."""
+    return shlex.join([program, *flags, *(f"{key}={text}" for key, text in texts.items())])

@@ -1,0 +1,120 @@
+"""Reading and writing YAML settings as plain data, within fixed limits."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sac_cli.errors import UsageError
+
+MAX_BYTES = 100_000
+MAX_DEPTH = 20
+MAX_VALUES = 10_000  # Counted with every alias expanded.
+
+_INT, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
+_DIGITS = r"[0-9][0-9_]*"
+
+
+class _Numbers(yaml.resolver.Resolver):
+    """Reads numbers as people mean them. To YAML 1.1, 1e6 is text, 010 is 8 and 1:30 is 90."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [pair for pair in pairs if not pair[0].endswith((":int", ":float", ":timestamp"))]
+        for first, pairs in yaml.resolver.Resolver.yaml_implicit_resolvers.items()
+    }
+
+
+for _tag, _pattern in {
+    _INT: _DIGITS,
+    _FLOAT: rf"({_DIGITS}\.?[0-9_]*|\.{_DIGITS})(e[-+]?[0-9]+)?|\.inf|\.nan",
+}.items():
+    _Numbers.add_implicit_resolver(  # type: ignore[no-untyped-call]
+        _tag, re.compile(rf"[-+]?({_pattern})$", re.IGNORECASE), list("-+.0123456789")
+    )
+
+
+class _Loader(_Numbers, yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"{key.value} is set twice. Keep one of the two"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_constructor(_INT, lambda _, node: int(node.value.replace("_", "")))
+
+
+class _Dumper(_Numbers, yaml.SafeDumper):
+    pass
+
+
+def dump_yaml(data: dict[str, Any]) -> str:
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def read_yaml(path: Path) -> dict[Any, Any]:
+    """The mapping in a file. Nothing in it is resolved, imported or run."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if len(content) > MAX_BYTES:
+        raise UsageError(f"{path} is over {MAX_BYTES:,} bytes, the limit for a settings file.")
+    try:
+        source = content.decode("utf-8-sig")
+        _check_limits(source)
+        data = yaml.load(source, _Loader)
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except yaml.MarkedYAMLError as error:
+        raise UsageError(f"{path}, {_explain(error, source)}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise UsageError(f"{path} is not valid YAML: {error}") from None
+    if data is not None and not isinstance(data, dict):
+        raise UsageError(f"{path} must hold lines of the form 'key: value', such as 'gamma: 0.98'.")
+    return data or {}
+
+
+def _explain(error: yaml.MarkedYAMLError, source: str) -> str:
+    assert error.problem_mark is not None
+    line = error.problem_mark.line
+    content = "".join(source.splitlines()[line : line + 1])
+    if "\t" in content:
+        return f"line {line + 1}: YAML does not allow a tab here. Use spaces."
+    return f"line {line + 1}: {error.problem}. The line reads: {content.strip()[:80]}"
+
+
+def _check_limits(source: str) -> None:
+    """Measure the document, with its aliases expanded, before any of it is built."""
+    values = 0
+    anchors: dict[str | None, tuple[int, int]] = {}  # The size and the height of each.
+    starts: list[tuple[str | None, int]] = []  # The collections now open,
+    heights = [0]  # and how deep the contents of each go.
+    for event in yaml.parse(source, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            starts.append((event.anchor, values))
+            heights.append(0)
+            anchors[event.anchor] = (MAX_VALUES, 0)  # An alias inside it would never end.
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            (anchor, start), height = starts.pop(), heights.pop() + 1
+            anchors[anchor] = (values - start, height)
+            heights[-1] = max(heights[-1], height)
+        elif isinstance(event, yaml.AliasEvent):
+            size, height = anchors.get(event.anchor, (1, 0))
+            values += size
+            heights[-1] = max(heights[-1], height)
+        elif isinstance(event, yaml.ScalarEvent):
+            values += 1
+        if values > MAX_VALUES or len(starts) + heights[-1] > MAX_DEPTH:
+            problem = (
+                f"over the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels of nesting, "
+                "with aliases expanded"
+            )
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""Making environments, and translating between their spaces and the agent's."""

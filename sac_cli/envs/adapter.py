@@ -1,0 +1,177 @@
+"""One environment as the agent sees it: flat finite observations in, actions in [-1, 1] out."""
+
+import math
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from sac_cli.config import EnvConfig
+from sac_cli.envs.describe import describe
+from sac_cli.envs.make import OLD_API, EnvFunction, crash, make_env, time_limits, users_code
+from sac_cli.envs.spaces import SpaceMismatch
+from sac_cli.errors import EnvError, UsageError
+from sac_cli.state import Array
+
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
+# How the old API fails inside Gymnasium's wrappers, before the adapter sees any result.
+_OLD_API_SYMPTOMS = {
+    "reset() got an unexpected keyword argument": "reset does not take seed and options",
+    "values to unpack (expected 5, got 4)": "step returns 4 values",
+}
+
+
+class BrokenContract(EnvError):
+    """The environment does not do what Gymnasium's API, or its own spaces, say."""
+
+
+@dataclass
+class Episode:
+    total_reward: float = 0.0
+    length: int = 0
+    success: bool | None = None  # The last `is_success` in `info`, if there was one.
+    info: dict[str, float] = field(default_factory=dict)  # The sums of `env.log_info`.
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Enough to bring a deterministic environment back to the middle of an episode."""
+
+    seed: int
+    actions: Array
+    checksums: NDArray[np.uint32]  # Of the first observation, and of the one after each action.
+
+
+def checksum(observation: Array) -> int:
+    return zlib.crc32(observation.data)
+
+
+class Adapter(gym.Env[Array, Array]):
+    """Wraps each copy inside the vector environment, and the one that evaluates."""
+
+    def __init__(self, config: EnvConfig, function: EnvFunction | None = None) -> None:
+        self.env = make_env(config, function)
+        try:
+            self.spaces = describe(self.env)
+        except UsageError:
+            self.env.close()
+            raise
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (self.spaces.observation.size,))
+        self.action_space = gym.spaces.Box(-1.0, 1.0, (self.spaces.action.size,))
+        self.has_time_limit = bool(time_limits(self.env))
+        self.episode = Episode()
+        self.recording: Recording | None = None
+        self._logged = config.log_info
+
+    def check(self, seed: int) -> None:
+        """Reset and step once, so that the usual mistakes become advice before a run begins."""
+        try:
+            self.reset(seed=seed)
+            self.step(np.zeros(self.spaces.action.size, np.float32))
+        except BrokenContract as error:
+            raise UsageError(str(error)) from None
+        except EnvError as error:
+            for symptom, cause in _OLD_API_SYMPTOMS.items():
+                if symptom in str(error):
+                    raise UsageError(OLD_API.format(cause)) from None
+            # Any other fault will come again in the run, which records it and can be resumed.
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        """Begin an episode. If `recording` has been set, first try to go back into that one."""
+        recording, self.recording = self.recording, None
+        if recording is not None and (observation := self._replay(recording)) is not None:
+            return observation, {"replayed": True}
+        with users_code("in reset"):
+            result: Any = self.env.reset(seed=seed)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
+            raise BrokenContract(OLD_API.format("reset does not return (observation, info)"))
+        self.episode = Episode()
+        return self._observe(result[0]), {}
+
+    def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        """As Gymnasium's, but `info` is empty until the last step, when it holds the Episode."""
+        try:
+            result: Any = self.env.step(self.spaces.action.scale(action))
+        except Exception as error:
+            raise crash(error, "in step") from error
+        if not isinstance(result, tuple | list) or len(result) != 5:
+            raise BrokenContract(OLD_API.format("step does not return 5 values"))
+        observation, reward, terminated, truncated, info = result
+        reward = _number(reward, "the reward")
+        if not abs(reward) <= _LARGEST_FLOAT32:
+            raise EnvError(f"The environment's reward is {reward}, not a finite float32.")
+        if terminated:  # Nothing is ever learned from this observation, so it may be anything.
+            flat = np.zeros(self.spaces.observation.size, np.float32)
+        else:
+            flat = self._observe(observation)
+        self._count(reward, info or {})
+        ending = {"episode": self.episode} if terminated or truncated else {}
+        return flat, reward, bool(terminated), bool(truncated), ending
+
+    def render(self) -> Any:
+        with users_code("in render"):
+            return self.env.render()
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _replay(self, recording: Recording) -> Array | None:
+        """Gives up at the first observation that differs, so a robot is not driven blind."""
+        observation, _ = self.reset(seed=recording.seed)
+        for action, expected in zip(recording.actions, recording.checksums[:-1], strict=True):
+            if checksum(observation) != expected:
+                return None
+            observation, _, terminated, truncated, _ = self.step(action)
+            if terminated or truncated:
+                return None
+        return observation if checksum(observation) == recording.checksums[-1] else None
+
+    def _observe(self, observation: Any) -> Array:
+        spec = self.spaces.observation
+        try:
+            flat = spec.flatten(observation)
+            if flat.ndim != 1:
+                raise SpaceMismatch("the observation has one dimension more than its space")
+        except SpaceMismatch as error:
+            raise BrokenContract(
+                f"The environment does not match its observation_space: {error}. "
+                "Change one of them so that they agree."
+            ) from None
+        finite = np.isfinite(flat)
+        if 0 in finite.tobytes():  # Much quicker than `all` on a short array.
+            index = int(finite.argmin())
+            raise EnvError(
+                f"The environment's {spec.name_of(index)} is {flat[index]}, not a finite float32."
+            )
+        return flat
+
+    def _count(self, reward: float, info: Mapping[str, Any]) -> None:
+        episode = self.episode
+        episode.total_reward += reward
+        episode.length += 1
+        if info.get("is_success") is not None:
+            episode.success = bool(_number(info["is_success"], "info['is_success']"))
+        for name in self._logged:
+            if name in info:
+                value = _number(info[name], f"info[{name!r}], named in env.log_info,")
+                episode.info[name] = episode.info.get(name, 0.0) + value
+
+
+def _number(value: Any, name: str) -> float:
+    if isinstance(value, float):
+        return float(value)
+    try:
+        return float(np.asarray(value).item())
+    except (TypeError, ValueError):
+        raise BrokenContract(
+            f"In the environment's step, {name} must be one number, but it is {value!r}."
+        ) from None
+    except OverflowError:
+        return math.inf

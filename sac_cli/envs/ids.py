@@ -1,0 +1,60 @@
+"""The kinds of environment id: registered, `module:Id`, `file.py:Class`, and `<function>`."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from sac_cli.errors import UsageError
+
+
+def file_and_name(env_id: str) -> tuple[Path, str] | None:
+    file, _, name = env_id.rpartition(":")
+    return (Path(file), name) if file.endswith(".py") else None
+
+
+def function_id(function: object) -> str:
+    """The id under which a function given to `train` is recorded."""
+    return f"<{getattr(function, '__name__', type(function).__name__).strip('<>')}>"
+
+
+def is_function(env_id: str) -> bool:
+    return env_id.startswith("<")
+
+
+def names_code(env_id: str) -> bool:
+    """Whether making this environment imports something that the id names."""
+    return ":" in env_id or is_function(env_id)
+
+
+def short_name(env_id: str) -> str:
+    """The id without its file or module, in characters that are safe in any directory name."""
+    return re.sub(r"[^\w.-]+", "_", env_id.rpartition(":")[2], flags=re.ASCII).strip("._") or "env"
+
+
+def permitted(stored: str, typed: Sequence[str]) -> str | None:
+    """The id to use for a stored one, or None if it names code that the user did not.
+
+    A stored id is data, and only the user can have something imported. A file may have moved
+    since, so it counts as the same under the same file and class names.
+    """
+    if not names_code(stored) or stored in typed:
+        return stored
+    return next((env_id for env_id in typed if _identity(env_id) == _identity(stored)), None)
+
+
+def _identity(env_id: str) -> str:
+    located = file_and_name(env_id)
+    return f"{located[0].name}:{located[1]}" if located else env_id
+
+
+def not_permitted(stored: Sequence[str]) -> UsageError:
+    if any(map(is_function, stored)):
+        return UsageError(
+            f"The environment came from the Python function {stored[0]}. Pass that function "
+            "again, as in train(function, resume=DIR), or give sac-eval env=FILE.py:NAME."
+        )
+    return UsageError(
+        "The environment is code that has to be imported, which a stored file may not ask for. "
+        f"If you trust it, add this to the command: {shlex.quote('env=' + ','.join(stored))}"
+    )

@@ -1,0 +1,204 @@
+"""From an id to an environment."""
+
+import importlib
+import importlib.util
+import inspect
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs import registration
+
+from sac_cli.config import EnvConfig, rules
+from sac_cli.envs import ids
+from sac_cli.errors import EnvError, UsageError, did_you_mean, missing_extra
+
+Env = gym.Env[Any, Any]
+EnvFunction = Callable[..., Env]
+
+OLD_API = (
+    "The environment follows the old Gym API: {}. In Gymnasium it derives from gymnasium.Env, "
+    "reset(self, *, seed=None, options=None) returns (observation, info), and step returns "
+    "(observation, reward, terminated, truncated, info)."
+)
+
+
+def resolve_id(env_id: str) -> str:
+    """The one spelling of an id: with its version, or its file's full path. Imports nothing."""
+    if located := ids.file_and_name(env_id):
+        return f"{rules.path(str(located[0])).absolute()}:{located[1]}"
+    if env_id.endswith(".py"):
+        raise UsageError(f"Name the class or function in the file too: env={env_id}:ClassName")
+    return env_id if ids.names_code(env_id) else _registered(env_id).id
+
+
+def _registered(env_id: str) -> registration.EnvSpec:
+    versions = [s for s in gym.registry.values() if env_id in (s.id, s.id.rpartition("-v")[0])]
+    if not versions:
+        raise UsageError(
+            f"Unknown environment {env_id}.{did_you_mean(env_id, gym.registry)} For one that a "
+            "package registers write env=module:Id, and for your own env=file.py:Class."
+        )
+    return gym.registry.get(env_id) or max(versions, key=lambda spec: spec.version or 0)
+
+
+def make_env(config: EnvConfig, function: EnvFunction | None = None) -> Env:
+    """The user's environment with its time limit, and otherwise as it is."""
+    if located := ids.file_and_name(config.id):
+        function = _from_file(*located)
+    elif ids.is_function(config.id) and function is None:
+        raise ids.not_permitted([config.id])
+    env = _call(function, config) if function else _make_registered(config)
+    if not isinstance(env, gym.Env):
+        if hasattr(env, "step"):
+            raise UsageError(OLD_API.format(f"{type(env).__name__} is not a gymnasium.Env"))
+        raise UsageError(f"{config.id} must give a gymnasium.Env, not a {type(env).__name__}.")
+    if config.max_episode_steps is not None:
+        env = _with_time_limit(env, config.max_episode_steps)
+    if mujoco := sys.modules.get("mujoco"):
+        mujoco.set_mju_user_warning(warnings.warn)  # Else it writes MUJOCO_LOG.TXT where it is.
+    return env
+
+
+def time_limits(env: Env) -> list[gym.wrappers.TimeLimit[Any, Any]]:
+    limits = []
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            limits.append(env)
+        env = env.env
+    return limits
+
+
+def _with_time_limit(env: Env, steps: int) -> Env:
+    """Replace a limit that the environment has: a second one could only shorten episodes."""
+    limits = time_limits(env)
+    for limit in limits:
+        limit._max_episode_steps = steps
+    return env if limits else gym.wrappers.TimeLimit(env, steps)
+
+
+def _call(function: EnvFunction, config: EnvConfig) -> Env:
+    _check_arguments(function, config.kwargs)
+    with users_code("while it was being made"):
+        return function(**config.kwargs)
+
+
+def _make_registered(config: EnvConfig) -> Env:
+    module, _, name = config.id.rpartition(":")
+    if module:
+        _import_module(module)
+    spec = _registered(name)
+    if "max_episode_steps" in config.kwargs:
+        raise UsageError("Set the time limit with env.max_episode_steps, not in env.kwargs.")
+    with users_code("while it was being made"):
+        try:
+            if isinstance(spec.entry_point, str):
+                _check_arguments(registration.load_env_creator(spec.entry_point), config.kwargs)
+            return gym.make(spec, disable_env_checker=True, **config.kwargs)
+        except (gym.error.DependencyNotInstalled, ImportError) as error:
+            for extra in ("mujoco", "box2d"):
+                if f"gymnasium.envs.{extra}" in str(spec.entry_point):
+                    raise missing_extra(name, extra) from None
+            newest = _registered(name.rpartition("-v")[0] or name).id
+            hint = f" Try env={newest}." if newest != spec.id else ""
+            raise UsageError(f"Gymnasium cannot make {name}: {error}{hint}") from None
+        except TypeError as error:
+            if "unexpected keyword argument" in str(error) and config.kwargs:
+                cause = error.__cause__ or error
+                raise UsageError(f"{name} refuses env.kwargs: {cause}. Check the name.") from None
+            if "gymnasium.Env" in str(error):
+                raise UsageError(OLD_API.format(f"{name} is not a gymnasium.Env")) from None
+            raise
+
+
+def _check_arguments(function: Callable[..., Any], kwargs: dict[str, Any]) -> None:
+    signature = inspect.signature(function)
+    try:
+        signature.bind_partial(**kwargs)
+    except TypeError:
+        name = next(name for name in kwargs if name not in signature.parameters)
+        raise UsageError(
+            f"The environment takes no env.kwargs.{name}.{did_you_mean(name, signature.parameters)}"
+            f" Its arguments are: {', '.join(signature.parameters) or 'none'}."
+        ) from None
+
+
+def _from_file(file: Path, name: str) -> EnvFunction:
+    if not file.is_file():
+        raise UsageError(f"There is no file {file}. Check the path in env=.")
+    module = _import_file(file, file.stat().st_mtime_ns)
+    function: EnvFunction | None = getattr(module, name, None)
+    if not callable(function):
+        hint = did_you_mean(name, vars(module)) or " Check the name after the colon."
+        raise UsageError(f"{file} has no class or function {name}.{hint}")
+    return function
+
+
+@cache
+def _import_file(file: Path, modified: int) -> ModuleType:
+    """Import once, and again when the file has been edited, as happens beside a notebook."""
+    spec = importlib.util.spec_from_file_location(f"sac_cli_env_{file.stem}", file)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(file.parent))  # As for a script, so that it finds its neighbours.
+    with _importing(file.name):
+        spec.loader.exec_module(module)
+    return module
+
+
+def _import_module(name: str) -> None:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    with _importing(name):
+        try:
+            importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            if f"{name}.".startswith(f"{error.name}."):
+                raise UsageError(
+                    f"There is no module {name}. Install it, or name a file: env=file.py:Class"
+                ) from None
+            raise
+
+
+@contextmanager
+def _importing(name: str) -> Iterator[None]:
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # No __pycache__ left behind.
+    with users_code(f"while {name} was imported"):
+        try:
+            yield
+        except ModuleNotFoundError as error:
+            if error.name == "gym":
+                raise UsageError(OLD_API.format(f"{name} imports gym")) from None
+            raise
+        finally:
+            sys.dont_write_bytecode = before
+
+
+def crash(error: Exception, when: str) -> EnvError:
+    """The user's exception with its traceback as text, which can cross between processes."""
+    frames = error.__traceback__
+    while frames and frames.tb_next and _is_ours(frames.tb_frame.f_globals.get("__name__", "")):
+        frames = frames.tb_next
+    trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    return EnvError(f"The environment raised {type(error).__name__} {when}: {error}\n\n{trace}\n")
+
+
+def _is_ours(module: str) -> bool:
+    return module.startswith(("sac_cli.", "contextlib", "importlib", "gymnasium.wrappers.common"))
+
+
+@contextmanager
+def users_code(when: str) -> Iterator[None]:
+    try:
+        yield
+    except (UsageError, EnvError):
+        raise
+    except Exception as error:
+        raise crash(error, when) from error

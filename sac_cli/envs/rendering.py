@@ -1,0 +1,79 @@
+"""Filming an environment without a display, or showing it on one."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from sac_cli.envs.adapter import Adapter
+from sac_cli.errors import EnvError, UsageError, missing_extra
+
+_GIF_FPS = 25  # Viewers slow down a GIF whose frames come much faster.
+
+
+def _headless() -> bool:
+    return sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
+
+
+def prepare_window() -> None:
+    if not find_spec("pygame"):
+        raise missing_extra("render=true", "video")
+    if _headless() and "SDL_VIDEODRIVER" not in os.environ:
+        raise UsageError("render=true needs a display, and there is none. Use video=FILE instead.")
+
+
+class Film:
+    def __init__(self, path: Path) -> None:
+        """Make it before the environment, which chooses its graphics as it is imported."""
+        if path.suffix.lower() not in (".mp4", ".gif"):
+            raise UsageError(f"video={path} must end in .mp4 or .gif.")
+        if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+            raise UsageError(f"Cannot write in {path.parent}. Create it, or choose another video=.")
+        if not all(map(find_spec, ("imageio_ffmpeg", "pygame"))):
+            raise missing_extra("video=", "video")
+        self._path = path
+        os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+        if _headless():
+            os.environ.setdefault("MUJOCO_GL", "egl")
+            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+
+    @contextmanager
+    def of(self, env: Adapter) -> Iterator[Callable[[], None]]:
+        """Gives a function that adds a frame. Frames stream to ffmpeg, so none are kept."""
+        from imageio_ffmpeg import write_frames
+
+        env.reset(seed=0)
+        try:
+            first = env.render()
+        except EnvError as error:
+            raise EnvError(
+                f"{error}\nWithout a display MuJoCo needs EGL: install libegl1 and libgl1-mesa-dri."
+                if "mujoco" in sys.modules
+                else str(error)
+            ) from error.__cause__
+        if np.ndim(first) != 3 or np.shape(first)[2] != 3:
+            raise UsageError(
+                "The environment gives no picture. With render_mode='rgb_array' its render() "
+                "must return an array of shape (height, width, 3)."
+            )
+        fps = env.env.metadata.get("render_fps") or 30
+        height, width, _ = np.shape(first)
+        options = {"macro_block_size": 1, "output_params": ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2"]}
+        if self._path.suffix.lower() == ".gif":
+            palette = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1"
+            filters = ["-vf", f"fps={min(fps, _GIF_FPS)},{palette}"]
+            options |= {"codec": "gif", "pix_fmt_out": "pal8", "output_params": filters}
+        partial = self._path.absolute().with_name(f".partial-{os.getpid()}{self._path.suffix}")
+        writer = write_frames(str(partial), (width, height), fps=fps, **options)
+        try:
+            writer.send(None)
+            yield lambda: writer.send(np.ascontiguousarray(env.render(), np.uint8))
+            writer.close()
+            partial.replace(self._path)
+        finally:
+            writer.close()
+            partial.unlink(missing_ok=True)

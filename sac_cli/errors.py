@@ -1,0 +1,34 @@
+"""The ways a command can go wrong. Every message names the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """A mistake in what the user asked for, found before anything began. Exit status 2."""
+
+
+class RunError(Exception):
+    """Work that began and could not go on. Exit status 1."""
+
+
+class EnvError(RunError):
+    """The environment raised an exception or returned something unusable."""
+
+
+class DivergenceError(RunError):
+    """A loss, a weight or an action stopped being finite."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the closest known word, or nothing if none is close."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    matches = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
+    return f" Did you mean {by_lower_case[matches[0]]}?" if matches else ""
+
+
+def missing_extra(need: str, extra: str) -> UsageError:
+    return UsageError(
+        f"{need} needs the {extra} extra, which is not installed. "
+        f"Install it with: pip install 'sac-cli[{extra}]'"
+    )

@@ -1,0 +1,1 @@
+"""One SAC update, on two backends behind one contract."""

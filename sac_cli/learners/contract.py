@@ -1,0 +1,55 @@
+"""What the training loop needs of a learner, whatever the algorithm and the backend."""
+
+from typing import NamedTuple, Protocol
+
+from sac_cli.state import Array, Stateful, Weights
+
+ADAM_BETAS = (0.9, 0.999)
+ADAM_EPSILON = 1e-8
+
+
+class Batch(NamedTuple):
+    observation: Array  # (batch, observation size)
+    action: Array  # (batch, action size), in [-1, 1]
+    reward: Array  # (batch,), not yet scaled
+    discount: Array  # (batch,): γ, or 0 after a termination
+    next_observation: Array
+
+
+class Statistics(NamedTuple):
+    """Of one update, before its step. A loss that the algorithm does not have is 0."""
+
+    q_loss: float
+    policy_loss: float
+    value_loss: float
+    alpha_loss: float
+    q: float
+    entropy: float
+    alpha: float
+
+
+class Learner(Stateful, Protocol):
+    """Its state is `weights`, Adam's `first_moment` and `second_moment`, and `updates`.
+
+    That is the same on every backend, so a run can move between them.
+    """
+
+    noise_shape: tuple[int, int, int]  # (draws, batch, action size)
+    updates: int
+
+    def update(self, batch: Batch, noise: Array) -> None:
+        """One gradient step on every loss. Draws no random numbers, logs nothing, opens no file."""
+
+    def act(self, observations: Array, noise: Array) -> Array:
+        """The current policy's actions in [-1, 1], one for each copy of the environment."""
+
+    def statistics(self) -> Statistics:
+        """Of the last update."""
+
+    def gradients(self) -> Weights:
+        """Of the last update, by weight."""
+
+    def weights(self) -> Weights: ...
+
+    def close(self) -> None:
+        """Give back the threads that it took."""

@@ -1,0 +1,86 @@
+"""The two kinds of layer, each with a forward and a backward step over memory that it is given.
+
+Activations are (batch, width) matrices whose width is padded with zeros to whole strips. The
+padding's weights are zero and so are their gradients, so it stays zero.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sac_cli.learners.fused.optimiser import GRADIENT, VALUE
+from sac_cli.learners.fused.products import (
+    ADD_BIAS_AND_RELU,
+    MASK,
+    PLAIN,
+    column_sums,
+    dot_products,
+    padded,
+    product_kernel,
+    transpose,
+    zeros,
+)
+from sac_cli.state import Array
+
+# Gives a (4, rows, columns) piece of a network's memory: values, gradients and Adam's moments.
+Take = Callable[[int, int], Array]
+
+
+class Hidden:
+    """y = relu(x W + b). W is kept as (inputs, outputs), so that its rows run along y."""
+
+    def __init__(self, inputs: int, outputs: int, strip: int, take: Take) -> None:
+        self.width = padded(outputs, strip)
+        self._product = product_kernel(strip)
+        weights, biases = take(inputs, self.width), take(1, self.width)
+        self._weight, self._d_weight = weights[VALUE], weights[GRADIENT]
+        self._bias, self._d_bias = biases[VALUE], biases[GRADIENT, 0]
+        self._transposed = zeros(outputs, padded(inputs, strip))
+        self._no_bias = np.zeros(inputs, np.float32)
+        self.views = {"weight": weights[..., :outputs].mT, "bias": biases[:, 0, :outputs]}
+
+    def forward(self, x: Array, y: Array) -> None:
+        self._product(x, self._weight, y, ADD_BIAS_AND_RELU, self._bias)
+
+    def backward(self, x: Array, d_y: Array, d_x: Array) -> None:
+        """d_x = d_y Wᵀ, and on back through the ReLU that gave x."""
+        self._product(d_y, self._transposed, d_x, MASK, x)
+
+    def backward_to_last_inputs(self, d_y: Array, d_x: Array) -> None:
+        """For a first layer: d_x = d_y Wᵀ for only as many of the last inputs as d_x has."""
+        dot_products(d_y, self._weight[-d_x.shape[1] :], self._no_bias, d_x)
+
+    def weight_gradients(self, x: Array, d_y: Array, scratch: Array) -> None:
+        """d_W = xᵀ d_y, and d_b = the sum of d_y's rows."""
+        transpose(x, scratch)
+        self._product(scratch, d_y, self._d_weight, PLAIN, x)
+        column_sums(d_y, self._d_bias)
+
+    def refresh(self) -> None:
+        """Must follow every change of W, before the next `backward`."""
+        transpose(self._weight, self._transposed)
+
+
+class Output:
+    """y = x Wᵀ + b. It has few outputs, so W is kept as (outputs, inputs), with rows along x."""
+
+    def __init__(self, inputs: int, outputs: int, strip: int, take: Take) -> None:
+        self.width = outputs
+        self._product = product_kernel(strip)
+        weights, biases = take(outputs, padded(inputs, strip)), take(1, outputs)
+        self._weight, self._d_weight = weights[VALUE], weights[GRADIENT]
+        self._bias, self._d_bias = biases[VALUE, 0], biases[GRADIENT, 0]
+        self.views = {"weight": weights[..., :inputs], "bias": biases[:, 0]}
+
+    def forward(self, x: Array, y: Array) -> None:
+        dot_products(x, self._weight, self._bias, y)
+
+    def backward(self, x: Array, d_y: Array, d_x: Array) -> None:
+        """d_x = d_y W, and on back through the ReLU that gave x."""
+        self._product(d_y, self._weight, d_x, MASK, x)
+
+    def weight_gradients(self, x: Array, d_y: Array, scratch: Array) -> None:
+        """d_W = d_yᵀ x, and d_b = the sum of d_y's rows."""
+        transpose(d_y, scratch)
+        self._product(scratch, x, self._d_weight, PLAIN, x)
+        column_sums(d_y, self._d_bias)

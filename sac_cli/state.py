@@ -1,0 +1,35 @@
+"""What a run carries from one step to the next, and where its random numbers come from."""
+
+import zlib
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float32]
+Weights = dict[str, Array]
+
+# Nested dictionaries whose leaves are NumPy arrays or JSON values.
+State = dict[str, Any]
+
+
+class Stateful(Protocol):
+    """Anything that a resumed run must get back. A save is the sum of these states."""
+
+    def state(self) -> State: ...
+
+    def load_state(self, state: State) -> None: ...
+
+
+def random_stream(seed: int, use: str) -> np.random.Generator:
+    """Each use of randomness has its own stream, so that none disturbs another."""
+    return np.random.default_rng(_sequence(seed, use))
+
+
+def derived_seed(seed: int, use: str, *indices: int) -> int:
+    """A seed for an environment. It has 31 bits, which simulators written in C accept."""
+    return int(_sequence(seed, use, *indices).generate_state(1)[0]) >> 1
+
+
+def _sequence(seed: int, use: str, *indices: int) -> np.random.SeedSequence:
+    return np.random.SeedSequence(seed, spawn_key=(zlib.crc32(use.encode()), *indices))

@@ -1,0 +1,53 @@
+"""A sweep's directory: a numbered run directory for each job, written before any job starts."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from sac_cli.config import Config, rules
+from sac_cli.errors import UsageError
+from sac_cli.runs.directory import SWEEP_FILE, RunDirectory, make_directory
+from sac_cli.runs.files import FORMAT_VERSION, check_version, write_atomically
+
+
+def is_sweep_directory(path: str) -> bool:
+    return (rules.path(path) / SWEEP_FILE).is_file()
+
+
+class SweepDirectory:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = path / SWEEP_FILE
+
+    def check_free(self) -> None:
+        RunDirectory(self.path).check_free()
+        if self.path.is_dir() and (jobs := self.jobs()):
+            raise UsageError(f"{self.path} already holds {jobs[0].path}. Choose another out=.")
+
+    def mark(self, kind: str) -> None:
+        """Record that this is a "grid" or a "search"."""
+        content = {"kind": kind, "format_version": FORMAT_VERSION}
+        write_atomically(self._file, json.dumps(content).encode())
+
+    def kind(self) -> str | None:
+        if not self._file.is_file():
+            return None
+        try:
+            content = dict(json.loads(self._file.read_bytes()))
+        except (TypeError, ValueError, RecursionError):
+            raise UsageError(f"{self._file} is unreadable. Resume the jobs one by one.") from None
+        check_version(self._file, content.get("format_version"))
+        return str(content.get("kind"))
+
+    def jobs(self) -> list[RunDirectory]:
+        numbered = [path for path in self.path.iterdir() if path.name.isdecimal() and path.is_dir()]
+        return [RunDirectory(path) for path in sorted(numbered, key=lambda path: int(path.name))]
+
+    def add(self, configs: Sequence[Config]) -> list[RunDirectory]:
+        """New jobs, numbered after those that are there."""
+        first = max((int(job.path.name) + 1 for job in self.jobs()), default=0)
+        jobs = [RunDirectory(self.path / str(first + index)) for index in range(len(configs))]
+        for job, config in zip(jobs, configs, strict=True):
+            make_directory(job.path)
+            job.write_config(config)
+        return jobs

@@ -1,0 +1,45 @@
+"""The noise that the policy explores with."""
+
+import math
+
+import numpy as np
+
+from sac_cli.state import Array, State, random_stream
+
+_erf = np.vectorize(math.erf, otypes=[np.float32])
+
+
+class Exploration:
+    """Standard normal noise, optionally correlated over time (a first-order autoregression).
+
+    The correlation changes only the order in which values come, not their distribution, so each
+    action is still a sample of the policy. Pushing the same way for a while reaches states that
+    independent jitter never does.
+    """
+
+    def __init__(self, seed: int, shape: tuple[int, int], correlation: float) -> None:
+        self._random = random_stream(seed, "exploration")
+        self._shape, self._correlation = shape, correlation
+        self.noise: Array = self._draw()  # For the coming step, so a step that fails spends none.
+
+    def uniform(self) -> Array:
+        """The noise through the normal distribution function: warm-up actions in [-1, 1]."""
+        actions: Array = _erf(self.noise / math.sqrt(2))
+        return actions
+
+    def advance(self, new_episodes: list[int]) -> None:
+        previous, self.noise = self.noise, self._draw()
+        if rho := self._correlation:
+            mixed = rho * previous + math.sqrt(1 - rho**2) * self.noise
+            mixed[new_episodes] = self.noise[new_episodes]
+            self.noise = mixed
+
+    def state(self) -> State:
+        return {"random": self._random.bit_generator.state, "noise": self.noise}
+
+    def load_state(self, state: State) -> None:
+        self._random.bit_generator.state = state["random"]
+        self.noise = state["noise"].reshape(self._shape)
+
+    def _draw(self) -> Array:
+        return self._random.standard_normal(self._shape, np.float32)

@@ -1,0 +1,77 @@
+"""Collecting and learning: the part of a run that decides what is learned."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from sac_cli.config import Config
+from sac_cli.envs.adapter import Episode
+from sac_cli.envs.copies import Copies
+from sac_cli.errors import DivergenceError
+from sac_cli.learners.contract import Learner, Statistics
+from sac_cli.state import State, Stateful, Weights, random_stream
+from sac_cli.training.collector import Collector
+from sac_cli.training.metrics import Window
+from sac_cli.training.replay import Replay
+
+
+class Trainer:
+    def __init__(self, config: Config, copies: Copies, learner: Learner) -> None:
+        self.learner, self.spaces = learner, copies.spaces
+        self.replay = Replay(config, copies.spaces.observation.size, copies.spaces.action.size)
+        self.collector = Collector(config, copies, self.replay)
+        self.window = Window(config)
+        self.last_update: Statistics | None = None
+        self._warmup = config.warmup_steps
+        rate = Fraction(config.updates_per_step).limit_denominator(10**9)  # 0.1 means a tenth.
+        self._updates_per, self._steps = rate.as_integer_ratio()
+        self._random = random_stream(config.seed, "update noise")
+        self._noise = np.empty(learner.noise_shape, np.float32)
+        self._parts: dict[str, Stateful] = {
+            "learner": learner,
+            "replay": self.replay,
+            "collector": self.collector,
+            "window": self.window,
+        }
+
+    @property
+    def step(self) -> int:
+        return self.replay.count
+
+    def advance(self) -> list[Episode]:
+        """One transition from each copy, and the updates that they earn."""
+        episodes = self.collector.step(self.learner)
+        self.window.episodes += episodes
+        earned = (self.step - self._warmup) * self._updates_per // self._steps
+        while self.learner.updates < earned:
+            self._random.standard_normal(dtype=np.float32, out=self._noise)
+            self.learner.update(self.replay.sample(), self._noise)
+            self.last_update = update = self.learner.statistics()
+            if not math.isfinite(sum(update)):
+                name, value = next(i for i in update._asdict().items() if not math.isfinite(i[1]))
+                raise DivergenceError(f"{name} is {value}.")
+            self.window.add_update(update)
+        return episodes
+
+    def sound_weights(self) -> Weights:
+        return _sound(self.learner.weights(), "The weight")
+
+    def state(self) -> State:
+        """Refuses a broken state, so that it can never replace a sound save."""
+        state = {name: part.state() for name, part in self._parts.items()}
+        _sound(state["learner"]["weights"], "The weight")
+        _sound(state["learner"]["second_moment"], "The squared gradient of")
+        return state | {"random": self._random.bit_generator.state}
+
+    def load_state(self, state: State) -> None:
+        for name, part in self._parts.items():
+            part.load_state(state[name])
+        self._random.bit_generator.state = state["random"]
+
+
+def _sound(weights: Weights, what: str) -> Weights:
+    for name, values in weights.items():
+        if not np.isfinite(values).all():
+            raise DivergenceError(f"{what} {name} is not finite.")
+    return weights

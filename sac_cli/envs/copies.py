@@ -14,7 +14,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import psutil
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
-from numpy.typing import NDArray
 
 from sac_cli.config import EnvConfig
 from sac_cli.envs.adapter import Adapter, Episode, Recording
@@ -34,8 +33,8 @@ STOP_SIGNALS = tuple(
 
 class Step(NamedTuple):
     observations: Array  # After an ending these are still the old episode's.
-    rewards: NDArray[np.float64]
-    terminated: NDArray[np.bool_]
+    rewards: Sequence[float]
+    terminated: Sequence[bool]
     ended: dict[int, Episode]  # By copy. These must be reset before the next step.
 
 
@@ -45,7 +44,7 @@ class Copies:
     def __init__(self, config: EnvConfig, first: Adapter, function: EnvFunction | None) -> None:
         """Takes over `first`, so that a run with one copy never makes a second instance."""
         self.count = config.num
-        self.spaces = first.spaces
+        self.spaces, self._first = first.spaces, first
         self._vector: SyncVectorEnv | AsyncVectorEnv
         self._in_subprocesses = config.num > 1 and config.subprocesses
         if not self._in_subprocesses:
@@ -80,9 +79,12 @@ class Copies:
         return observations, list(info.get("replayed", [False] * self.count))
 
     def step(self, actions: Array) -> Step:
+        if self.count == 1:  # Batching one result would cost more than most simulators' step.
+            observation, reward, stopped, _, ending = self._first.step(actions[0])
+            return Step(observation[None], (reward,), (stopped,), {0: ending["episode"]} if ending else {})
         observations, rewards, terminated, _, info = self._call(self._vector.step, actions)
         ended = {i: e for i, e in enumerate(info["episode"]) if e is not None} if info else {}
-        return Step(observations, rewards, terminated, ended)
+        return Step(observations, rewards.tolist(), terminated.tolist(), ended)
 
     def reset(self, seeds: dict[int, int]) -> Array:
         """Begin a new episode in some of the copies, and return every copy's observation."""

@@ -6,6 +6,7 @@ an episode was cut off and that row begins another, the true one is kept aside a
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Replay:
         self.copies = config.env.num
         self.capacity = rows_needed(config)
         self.count = 0  # Transitions ever added. Transition t is in row t modulo the ring's size.
-        self._gamma, self._batch_size = np.float32(config.gamma), config.batch_size
+        self._gamma, self._batch_size = config.gamma, config.batch_size
         self._random = random_stream(config.seed, "replay")
         self._observation, self._action = slice(observation_size), slice(observation_size, -2)
         # One turn longer, for the newest next observations. Pages are touched only as it fills.
@@ -47,16 +48,16 @@ class Replay:
         self,
         observations: Array,
         actions: Array,
-        rewards: np.ndarray,
-        terminated: np.ndarray,
+        rewards: Sequence[float],
+        terminated: Sequence[bool],
         next_observations: Array,
     ) -> None:
         """One transition from each copy."""
-        self._join(observations)
-        rows = self._turn(self.count)
+        rows = self._join(observations)
         rows[:, self._action] = actions
-        rows[:, -2] = rewards
-        rows[:, -1] = self._gamma * ~terminated
+        for copy, reward in enumerate(rewards):
+            rows[copy, -2] = reward
+            rows[copy, -1] = 0 if terminated[copy] else self._gamma
         self._advance(next_observations)
 
     def sample(self) -> Batch:
@@ -106,20 +107,18 @@ class Replay:
     def load_state(self, state: State) -> None:
         self._random.bit_generator.state = state["random"]
 
-    def _turn(self, first: int) -> Array:
-        start = first % self._size
-        return self._rows[start : start + self.copies]
-
-    def _join(self, observations: Array) -> None:
-        """Begin a turn. Where it does not go on from the last, put the last one's end aside."""
-        expected = self._turn(self.count)[:, self._observation]
-        if observations.tobytes() == expected.tobytes():
-            return
-        before = (self.count - self.copies) % self._size
-        for copy in np.flatnonzero((observations != expected).any(axis=1)):
-            if self._rows[before + copy, -1]:  # After a termination it would never be used.
-                self._keep_final(before + copy, expected[copy])
-        expected[:] = observations
+    def _join(self, observations: Array) -> Array:
+        """The new turn's rows. Where it does not go on from the last, put that one's end aside."""
+        start = self.count % self._size
+        rows = self._rows[start : start + self.copies]
+        expected = rows[:, self._observation]
+        if observations.tobytes() != expected.tobytes():
+            before = (start - self.copies) % self._size
+            for copy in np.flatnonzero((observations != expected).any(axis=1)):
+                if self._rows[before + copy, -1]:  # After a termination it would never be used.
+                    self._keep_final(before + copy, expected[copy])
+            expected[:] = observations
+        return rows
 
     def _advance(self, next_observations: Array) -> None:
         self.count += self.copies

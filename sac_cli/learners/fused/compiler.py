@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,6 +16,8 @@ from numba import types
 from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+Step = Callable[[], None]
 
 MATRIX, ROW = types.float32[:, ::1], types.float32[::1]
 STRIDED_MATRIX, STRIDED_ROW = types.float32[:, :], types.float32[:]
@@ -73,6 +75,12 @@ def kernel(*arguments: Any) -> Callable[[F], F]:
             return cast(F, numba.njit([arguments], cache=cached, **_OPTIONS)(function))
 
     return compile_now
+
+
+def bind(function: Callable[..., None], *arguments: Any) -> Step:
+    """A kernel's call with fixed arguments. Their types are looked at once, not at each call."""
+    entry_point = cast(Any, function).get_overload(tuple(map(numba.typeof, arguments)))
+    return partial(entry_point, *arguments)
 
 
 def helper(function: F) -> F:

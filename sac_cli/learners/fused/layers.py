@@ -1,5 +1,8 @@
 """The two kinds of layer, each with a forward and a backward step over memory that it is given.
 
+That memory never moves, so a method here is called once, and returns the kernel calls that every
+update then repeats.
+
 Activations are (batch, width) matrices whose width is padded with zeros to whole strips. The
 padding's weights are zero and so are their gradients, so it stays zero.
 """
@@ -8,6 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sac_cli.learners.fused.compiler import Step, bind
 from sac_cli.learners.fused.optimiser import GRADIENT, VALUE
 from sac_cli.learners.fused.products import (
     ADD_BIAS_AND_RELU,
@@ -18,7 +22,7 @@ from sac_cli.learners.fused.products import (
     padded,
     product_kernel,
     transpose,
-    zeros,
+    working_matrix,
 )
 from sac_cli.state import Array
 
@@ -35,30 +39,32 @@ class Hidden:
         weights, biases = take(inputs, self.width), take(1, self.width)
         self._weight, self._d_weight = weights[VALUE], weights[GRADIENT]
         self._bias, self._d_bias = biases[VALUE], biases[GRADIENT, 0]
-        self._transposed = zeros(outputs, padded(inputs, strip))
-        self._no_bias = np.zeros(inputs, np.float32)
+        self._transposed = working_matrix(outputs, padded(inputs, strip))
         self.views = {"weight": weights[..., :outputs].mT, "bias": biases[:, 0, :outputs]}
 
-    def forward(self, x: Array, y: Array) -> None:
-        self._product(x, self._weight, y, ADD_BIAS_AND_RELU, self._bias)
+    def forward(self, x: Array, y: Array) -> list[Step]:
+        return [bind(self._product, x, self._weight, y, ADD_BIAS_AND_RELU, self._bias)]
 
-    def backward(self, x: Array, d_y: Array, d_x: Array) -> None:
+    def backward(self, x: Array, d_y: Array, d_x: Array) -> list[Step]:
         """d_x = d_y Wᵀ, and on back through the ReLU that gave x."""
-        self._product(d_y, self._transposed, d_x, MASK, x)
+        return [bind(self._product, d_y, self._transposed, d_x, MASK, x)]
 
-    def backward_to_last_inputs(self, d_y: Array, d_x: Array) -> None:
+    def backward_to_last_inputs(self, d_y: Array, d_x: Array) -> list[Step]:
         """For a first layer: d_x = d_y Wᵀ for only as many of the last inputs as d_x has."""
-        dot_products(d_y, self._weight[-d_x.shape[1] :], self._no_bias, d_x)
+        rows = self._weight[-d_x.shape[1] :]
+        return [bind(dot_products, d_y, rows, np.zeros(len(rows), np.float32), d_x)]
 
-    def weight_gradients(self, x: Array, d_y: Array, scratch: Array) -> None:
+    def weight_gradients(self, x: Array, d_y: Array, scratch: Array) -> list[Step]:
         """d_W = xᵀ d_y, and d_b = the sum of d_y's rows."""
-        transpose(x, scratch)
-        self._product(scratch, d_y, self._d_weight, PLAIN, x)
-        column_sums(d_y, self._d_bias)
+        return [
+            bind(transpose, x, scratch),
+            bind(self._product, scratch, d_y, self._d_weight, PLAIN, x),
+            bind(column_sums, d_y, self._d_bias),
+        ]
 
-    def refresh(self) -> None:
+    def refresh(self) -> list[Step]:
         """Must follow every change of W, before the next `backward`."""
-        transpose(self._weight, self._transposed)
+        return [bind(transpose, self._weight, self._transposed)]
 
 
 class Output:
@@ -72,15 +78,17 @@ class Output:
         self._bias, self._d_bias = biases[VALUE, 0], biases[GRADIENT, 0]
         self.views = {"weight": weights[..., :inputs], "bias": biases[:, 0]}
 
-    def forward(self, x: Array, y: Array) -> None:
-        dot_products(x, self._weight, self._bias, y)
+    def forward(self, x: Array, y: Array) -> list[Step]:
+        return [bind(dot_products, x, self._weight, self._bias, y)]
 
-    def backward(self, x: Array, d_y: Array, d_x: Array) -> None:
+    def backward(self, x: Array, d_y: Array, d_x: Array) -> list[Step]:
         """d_x = d_y W, and on back through the ReLU that gave x."""
-        self._product(d_y, self._weight, d_x, MASK, x)
+        return [bind(self._product, d_y, self._weight, d_x, MASK, x)]
 
-    def weight_gradients(self, x: Array, d_y: Array, scratch: Array) -> None:
+    def weight_gradients(self, x: Array, d_y: Array, scratch: Array) -> list[Step]:
         """d_W = d_yᵀ x, and d_b = the sum of d_y's rows."""
-        transpose(d_y, scratch)
-        self._product(scratch, x, self._d_weight, PLAIN, x)
-        column_sums(d_y, self._d_bias)
+        return [
+            bind(transpose, d_y, scratch),
+            bind(self._product, scratch, x, self._d_weight, PLAIN, x),
+            bind(column_sums, d_y, self._d_bias),
+        ]

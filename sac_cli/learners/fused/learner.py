@@ -4,6 +4,7 @@ Every gradient is taken at the same parameters, so the update's two halves, eval
 improving, share nothing that they write. Two threads take one each and get the same result.
 """
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -30,40 +31,36 @@ _SAVED = {"weights": VALUE, "first_moment": FIRST_MOMENT, "second_moment": SECON
 class SoftValue:
     """min Q(s, ã) − α log π(ã|s) for sampled actions, and its gradient for the policy."""
 
-    def __init__(self, policy: Network, critics: list[Network], batch: int) -> None:
-        self.policy, self.critics = policy, critics
-        self.policy_pass = Pass(policy, zeros(batch, policy.widths[0]))
-        self.inputs = zeros(batch, critics[0].widths[0])
-        self.observed = self.inputs[:, : policy.widths[0]]
-        self.passes = [Pass(critic, self.inputs) for critic in critics]
-        self.d_actions = [zeros(batch, policy.widths[-1] // 2) for _ in critics]
+    def __init__(
+        self, policy: Network, critics: list[Network], batch: int, reuse: Pass | None = None
+    ) -> None:
+        """With `reuse`, all three passes share that one's memory and cannot go backward."""
+        observation_size, action_size = policy.widths[0], policy.widths[-1] // 2
+        self.policy = Pass(policy, zeros(batch, observation_size), reuse=reuse)
+        self.inputs = zeros(batch, observation_size + action_size)
+        self.observed = self.inputs[:, :observation_size]
+        self.q1, self.q2 = (Pass(critic, self.inputs, action_size, reuse) for critic in critics)
         self.log_prob, self.value = zeros(1, batch)[0], zeros(batch, 1)
 
     def forward(self, observation: Array, noise: Array, alpha: float) -> tuple[float, float]:
         """Fills `value`. Returns the policy loss and the entropy."""
-        self.policy_pass.inputs[:] = self.observed[:] = observation
-        head = self.policy_pass.forward(self.policy)
-        entropy = -heads.sample(head, noise, self.inputs, self.log_prob)
-        first, second = self.passes
-        q1, q2 = first.forward(self.critics[0]), second.forward(self.critics[1])
-        loss = heads.soft_value(
-            q1, q2, self.log_prob, alpha, self.value, first.d_output, second.d_output
-        )
-        return loss, entropy
+        self.policy.inputs[:] = self.observed[:] = observation
+        entropy = -heads.sample(self.policy.forward(), noise, self.inputs, self.log_prob)
+        q1, q2 = self.q1.forward(), self.q2.forward()
+        d_q1, d_q2 = self.q1.d_output, self.q2.d_output
+        return heads.soft_value(q1, q2, self.log_prob, alpha, self.value, d_q1, d_q2), entropy
 
     def backward(self, noise: Array, alpha: float) -> None:
-        for index, critic in enumerate(self.critics):
-            self.passes[index].backward_to_action(critic, self.d_actions[index])
-        head, d_head = self.policy_pass.output, self.policy_pass.d_output
-        d_a1, d_a2 = self.d_actions
+        d_a1, d_a2 = self.q1.backward_to_action(), self.q2.backward_to_action()
+        head, d_head = self.policy.output, self.policy.d_output
         heads.sample_backward(head, noise, self.inputs, d_a1, d_a2, alpha, d_head)
-        self.policy_pass.backward_to_weights(self.policy)
+        self.policy.backward_to_weights()
 
 
-def regress(network: Network, through: Pass, target: Array) -> tuple[float, float]:
+def regress(network: Pass, target: Array) -> tuple[float, float]:
     """The gradients of ½ mean (output − target)². Returns that loss and the mean output."""
-    result = heads.squared_error(through.forward(network), target, through.d_output)
-    through.backward_to_weights(network)
+    result = heads.squared_error(network.forward(), target, network.d_output)
+    network.backward_to_weights()
     return result
 
 
@@ -83,14 +80,15 @@ class FusedLearner:
         self.log_alpha = zeros(4, 1)
 
         observation_size = self.policy.widths[0]
-        self._critic_pass = Pass(self.critics[0], zeros(batch, observation_size + action_size))
+        self._q1 = Pass(self.critics[0], zeros(batch, observation_size + action_size))
+        self._q2 = Pass(self.critics[1], self._q1.inputs, reuse=self._q1)
         self._target = zeros(batch, 1)
-        self._soft_value = SoftValue(self.policy, self.critics, batch)
+        self._soft_value = soft_value = SoftValue(self.policy, self.critics, batch)
         if self.value is None:
-            self._next_soft_value = SoftValue(self.policy, self.slow, batch)
+            self._next_soft_value = SoftValue(self.policy, self.slow, batch, reuse=self._q1)
         else:
-            self._value_pass = Pass(self.value, self._soft_value.policy_pass.inputs)
-            self._next_value_pass = Pass(self.value, zeros(batch, observation_size))
+            self._v = Pass(self.value, soft_value.policy.inputs, reuse=soft_value.policy)
+            self._next_v = Pass(self.slow[0], zeros(batch, observation_size), reuse=self._q1)
         self._acting = Pass(self.policy, zeros(config.env.num, observation_size))
         self._acting_log_prob = zeros(1, config.env.num)[0]
 
@@ -106,7 +104,7 @@ class FusedLearner:
         self._batch, self._noise = batch, noise
         self._alpha = self.config.alpha.value
         if self.config.alpha.learned:
-            self._alpha = float(np.exp(self.log_alpha[VALUE, 0]))
+            self._alpha = math.exp(min(self.log_alpha.item(VALUE), 709))  # Beyond, it raises.
         self._side_by_side(self._evaluate, self._improve)
         self.updates += 1
         self._side_by_side(self._step_critics, self._step_the_rest)
@@ -118,12 +116,12 @@ class FusedLearner:
             self._next_soft_value.forward(next_observation, self._noise[1], self._alpha)
             next_value = self._next_soft_value.value
         else:
-            self._next_value_pass.inputs[:] = next_observation
-            next_value = self._next_value_pass.forward(self.slow[0])
+            self._next_v.inputs[:] = next_observation
+            next_value = self._next_v.forward()
         heads.q_target(reward, self.config.reward_scale, discount, next_value, self._target)
-        np.concatenate((observation, action), axis=1, out=self._critic_pass.inputs)
-        loss1, q1 = regress(self.critics[0], self._critic_pass, self._target)
-        loss2, q2 = regress(self.critics[1], self._critic_pass, self._target)
+        np.concatenate((observation, action), axis=1, out=self._q1.inputs)
+        loss1, q1 = regress(self._q1, self._target)
+        loss2, q2 = regress(self._q2, self._target)
         self._q_loss, self._q = loss1 + loss2, (q1 + q2) / 2
 
     def _improve(self) -> None:
@@ -133,10 +131,10 @@ class FusedLearner:
         soft_value.backward(noise, self._alpha)
         self._value_loss = self._alpha_loss = 0.0
         if self.value is not None:
-            self._value_loss, _ = regress(self.value, self._value_pass, soft_value.value)
+            self._value_loss, _ = regress(self._v, soft_value.value)
         if self.config.alpha.learned:
             self.log_alpha[GRADIENT, 0] = excess = self._entropy - self.target_entropy
-            self._alpha_loss = float(self.log_alpha[VALUE, 0]) * excess
+            self._alpha_loss = self.log_alpha.item(VALUE) * excess
 
     def _step_critics(self) -> None:
         self._step(self.critics)
@@ -164,7 +162,7 @@ class FusedLearner:
     def act(self, observations: Array, noise: Array) -> Array:
         self._acting.inputs[:] = observations
         actions = np.empty_like(noise)
-        heads.sample(self._acting.forward(self.policy), noise, actions, self._acting_log_prob)
+        heads.sample(self._acting.forward(), noise, actions, self._acting_log_prob)
         return actions
 
     def statistics(self) -> Statistics:

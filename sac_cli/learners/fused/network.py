@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from sac_cli.agent.weights import layers_of
+from sac_cli.learners.fused.compiler import Step
 from sac_cli.learners.fused.layers import Hidden, Output
 from sac_cli.learners.fused.optimiser import VALUE, adam_step, move_toward
-from sac_cli.learners.fused.products import BLOCK, padded, zeros
+from sac_cli.learners.fused.products import BLOCK, padded, working_matrix, zeros
 from sac_cli.state import Array, Weights
 
 
@@ -23,6 +24,7 @@ class Network:
         self.hidden = [Hidden(i, o, strip, self._take) for i, o in hidden]
         self.layers: list[Hidden | Output] = [*self.hidden]
         self.layers.append(Output(inputs, outputs, strip, self._take))
+        self._refresh = [step for layer in self.hidden[1:] for step in layer.refresh()]
 
     def _take(self, rows: int, columns: int) -> Array:
         start, self._taken = self._taken, self._taken + rows * columns
@@ -39,45 +41,55 @@ class Network:
         self.refresh()
 
     def refresh(self) -> None:
-        for layer in self.hidden[1:]:
-            layer.refresh()
+        _run(self._refresh)
 
     def follow(self, other: "Network", tau: float) -> None:
         move_toward(self._values, other._values, tau)
 
 
 class Pass:
-    """The activations and gradients of one batch, allocated once.
+    """A batch's way through a network and back, with its activations and their gradients."""
 
-    Any network of the same shape can use it. Reusing one keeps its memory in the CPU's cache.
-    """
-
-    def __init__(self, like: Network, inputs: Array) -> None:
-        batch = len(inputs)
+    def __init__(
+        self, network: Network, inputs: Array, actions: int = 0, reuse: "Pass | None" = None
+    ) -> None:
+        """`reuse` is a pass that is over before this one starts. Its memory is still in cache."""
+        batch, layers = len(inputs), network.layers
         self.inputs = inputs
-        self._x = [inputs, *(zeros(batch, layer.width) for layer in like.layers)]
-        self._d_x = [zeros(0, 0), *(zeros(batch, layer.width) for layer in like.layers)]
-        self._scratch = zeros(max(like.widths), padded(batch, BLOCK))
-        self.output, self.d_output = self._x[-1], self._d_x[-1]
+        self._memory: tuple[list[Array], list[Array], Array] = reuse._memory if reuse else (
+            [working_matrix(batch, layer.width) for layer in network.hidden],
+            [working_matrix(batch, layer.width) for layer in network.hidden],
+            working_matrix(max(network.widths), padded(batch, BLOCK)),
+        )
+        hidden, d_hidden, scratch = self._memory
+        self.output, self.d_output = (zeros(batch, layers[-1].width) for _ in range(2))
+        self.d_action = zeros(batch, actions)  # For a critic: the gradient of its last inputs.
+        x, y, d_y = [inputs, *hidden], [*hidden, self.output], [*d_hidden, self.d_output]
 
-    def forward(self, network: Network) -> Array:
-        x = self._x
-        for index, layer in enumerate(network.layers):
-            layer.forward(x[index], x[index + 1])
+        self._forward = [s for i, layer in enumerate(layers) for s in layer.forward(x[i], y[i])]
+        self._to_weights: list[Step] = []
+        self._to_action: list[Step] = []
+        for i, layer in reversed(list(enumerate(layers))):
+            back = layer.backward(x[i], d_y[i], d_y[i - 1]) if i else []
+            self._to_weights += layer.weight_gradients(x[i], d_y[i], scratch) + back
+            self._to_action += back
+        if actions:
+            self._to_action += network.hidden[0].backward_to_last_inputs(d_y[0], self.d_action)
+
+    def forward(self) -> Array:
+        _run(self._forward)
         return self.output
 
-    def backward_to_weights(self, network: Network) -> None:
+    def backward_to_weights(self) -> None:
         """From `d_output` to the gradient of every weight."""
-        x, d_x = self._x, self._d_x
-        for index in range(len(network.layers) - 1, -1, -1):
-            layer = network.layers[index]
-            layer.weight_gradients(x[index], d_x[index + 1], self._scratch)
-            if index:
-                layer.backward(x[index], d_x[index + 1], d_x[index])
+        _run(self._to_weights)
 
-    def backward_to_action(self, network: Network, d_action: Array) -> None:
-        """From `d_output` to the gradient of the last inputs. The weights get none."""
-        x, d_x = self._x, self._d_x
-        for index in range(len(network.layers) - 1, 0, -1):
-            network.layers[index].backward(x[index], d_x[index + 1], d_x[index])
-        network.hidden[0].backward_to_last_inputs(d_x[1], d_action)
+    def backward_to_action(self) -> Array:
+        """From `d_output` to `d_action`. The weights get no gradient."""
+        _run(self._to_action)
+        return self.d_action
+
+
+def _run(steps: list[Step]) -> None:
+    for step in steps:
+        step()

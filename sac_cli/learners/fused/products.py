@@ -18,6 +18,7 @@ from sac_cli.learners.fused.vectors import (
     lowest_bit,
     multiply_add,
     nonzero_bits,
+    prefetch,
     splat,
     stack_matrix,
     store,
@@ -58,6 +59,11 @@ def zeros(rows: int, columns: int) -> Array:
     return memory[start : start + rows * columns].reshape(rows, columns)
 
 
+def working_matrix(rows: int, columns: int) -> Array:
+    """With a spare cache line after long rows, which would else all compete for the same sets."""
+    return zeros(rows, columns + 16 * (columns % 128 == 0))
+
+
 @cache
 def product_kernel(strip: int) -> Product:
     @kernel(MATRIX, MATRIX, MATRIX, INT, MATRIX)
@@ -73,11 +79,17 @@ def product_kernel(strip: int) -> Product:
                 nonzero[:rows] = -1 if depth == BLOCK else (1 << depth) - 1
                 if start + BLOCK <= a.shape[1]:
                     for i in range(rows):
+                        prefetch(a, top + i + 8, start, BLOCK)
                         nonzero[i] &= nonzero_bits(load(a, top + i, start, BLOCK))
-                for column in range(0, out.shape[1], strip):
+                for column in range(0, out.shape[1] - strip + 1, strip):
                     for k in range(depth):  # Side by side, b's rows do not evict each other.
+                        prefetch(b, start + k + 8, column, strip)
                         store(panel, k, 0, load(b, start + k, column, strip))
                     for i in range(top, top + rows):
+                        prefetch(a, i + 1, start, BLOCK)
+                        prefetch(out, i + 1, column, strip)
+                        if last and finish == MASK:
+                            prefetch(extra, i + 1, column, strip)
                         if not first:
                             sums = load(out, i, column, strip)
                         elif finish == ADD_BIAS_AND_RELU:
@@ -105,7 +117,7 @@ def dot_products(a: Array, b: Array, bias: Array, out: Array) -> None:
     for i in range(len(a)):
         for j in range(len(b)):
             sums = splat(0.0, 32)
-            for k in range(0, a.shape[1], 32):
+            for k in range(0, b.shape[1], 32):
                 sums = multiply_add(load(a, i, k, 32), load(b, j, k, 32), sums)
             out[i, j] = total(sums) + bias[j]
 

@@ -72,6 +72,21 @@ def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
 
 
 @_operation
+def prefetch(_: Any, matrix: Any, row: Any, column: Any, width: Any) -> Any:
+    """Start fetching what `load` would read. It is harmless past the matrix's end."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        start = _address(context, builder, matrix, *args[:3])
+        for offset in range(0, width.literal_value, 16):
+            line = builder.bitcast(builder.gep(start, [_I64(offset)]), cgutils.voidptr_t)
+            builder.call(function, [line, _I32(0), _I32(3), _I32(1)])  # Read, into L1, as data.
+
+    return types.void(matrix, _INDEX, _INDEX, width), emit
+
+
+@_operation
 def splat(_: Any, value: Any, width: Any) -> Any:
     """The value in every lane."""
 

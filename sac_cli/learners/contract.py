@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from sac_cli.state import Array, Stateful, Weights
 
 ADAM_BETAS = (0.9, 0.999)
@@ -14,6 +16,11 @@ class Batch(NamedTuple):
     reward: Array  # (batch,), not yet scaled
     discount: Array  # (batch,): γ, or 0 after a termination
     next_observation: Array
+
+    @staticmethod
+    def zeros(size: int, observation_size: int, action_size: int) -> "Batch":
+        shapes = (size, observation_size), (size, action_size), size, size, (size, observation_size)
+        return Batch(*(np.zeros(shape, np.float32) for shape in shapes))
 
 
 class Statistics(NamedTuple):

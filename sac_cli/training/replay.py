@@ -12,6 +12,7 @@ import numpy as np
 
 from sac_cli.config import Config
 from sac_cli.learners.contract import Batch
+from sac_cli.learners.fused.compiler import DOUBLES, INDICES, INT, MATRIX, ROW, kernel
 from sac_cli.state import Array, State, random_stream
 
 
@@ -25,12 +26,43 @@ def bytes_per_row(observation_size: int, action_size: int) -> int:
     return 4 * (observation_size + action_size + 3)
 
 
+@kernel(DOUBLES, INT, INT, INT, MATRIX, INDICES, MATRIX, MATRIX, MATRIX, ROW, ROW, MATRIX)
+def _gather(
+    draws: np.ndarray,
+    oldest: int,
+    stored: int,
+    copies: int,
+    rows: Array,
+    final_of: np.ndarray,
+    finals: Array,
+    observation: Array,
+    action: Array,
+    reward: Array,
+    discount: Array,
+    next_observation: Array,
+) -> None:
+    """Compiled, because with small networks a dozen NumPy calls cost a tenth of the step."""
+    size = observation.shape[1]
+    for i in range(len(draws)):
+        index = (oldest + int(draws[i] * stored)) % len(rows)
+        row, final = rows[index], final_of[index]
+        following = finals[final] if final else rows[(index + copies) % len(rows)]
+        for j in range(size):
+            observation[i, j] = row[j]
+            next_observation[i, j] = following[j]
+        for j in range(action.shape[1]):
+            action[i, j] = row[size + j]
+        reward[i], discount[i] = row[-2], row[-1]
+
+
 class Replay:
     def __init__(self, config: Config, observation_size: int, action_size: int) -> None:
         self.copies = config.env.num
         self.capacity = rows_needed(config)
         self.count = 0  # Transitions ever added. Transition t is in row t modulo the ring's size.
-        self._gamma, self._batch_size = config.gamma, config.batch_size
+        self._gamma = config.gamma
+        self._draws = np.zeros(config.batch_size)
+        self._batch = Batch.zeros(config.batch_size, observation_size, action_size)
         self._random = random_stream(config.seed, "replay")
         self._observation, self._action = slice(observation_size), slice(observation_size, -2)
         # One turn longer, for the newest next observations. Pages are touched only as it fills.
@@ -61,30 +93,22 @@ class Replay:
         self._advance(next_observations)
 
     def sample(self) -> Batch:
-        oldest = self.oldest
-        offsets = self._random.random(self._batch_size) * (self.count - oldest)
-        return self.transitions(offsets.astype(np.intp) + oldest % self._size)
-
-    def transitions(self, indices: np.ndarray) -> Batch:
-        rows = self._rows.take(indices, axis=0, mode="wrap")
-        following = self._rows.take(indices + self.copies, axis=0, mode="wrap")
-        next_observations = following[:, self._observation]
-        finals = self._final_of.take(indices, mode="wrap")
-        (cut,) = finals.nonzero()
-        if len(cut):
-            next_observations[cut] = self._finals[finals[cut]]
-        observations, actions = rows[:, self._observation], rows[:, self._action]
-        return Batch(observations, actions, rows[:, -2], rows[:, -1], next_observations)
+        """Uniformly, with replacement. The next call overwrites the batch."""
+        self._random.random(out=self._draws)
+        oldest, stored = self.oldest, (self._rows, self._final_of, self._finals)
+        _gather(self._draws, oldest, self.count - oldest, self.copies, *stored, *self._batch)
+        return self._batch
 
     def segment(self, start: int, stop: int) -> State:
         """Transitions `start` to `stop`, in whole turns. What they hold never changes later."""
         indices = np.arange(start, stop) % self._size
-        finals = self._final_of[indices[: -self.copies]]
+        finals, last_finals = np.split(self._final_of[indices], [-self.copies])
+        following = self._rows[(indices[-self.copies :] + self.copies) % self._size]
         return {
             "rows": self._rows[indices],
             "cut": np.flatnonzero(finals),
             "finals": self._finals[finals[finals > 0]],
-            "next": self.transitions(indices[-self.copies :]).next_observation,
+            "next": np.where(last_finals[:, None], self._finals[last_finals], following[:, self._observation]),
         }
 
     def load_segment(self, start: int, segment: State) -> None:

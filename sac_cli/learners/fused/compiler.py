@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from filelock import FileLock
 from llvmlite import binding
 from numba import types
@@ -20,7 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Step = Callable[[], None]
 
 MATRIX, ROW = types.float32[:, ::1], types.float32[::1]
-STRIDED_MATRIX, STRIDED_ROW = types.float32[:, :], types.float32[:]
+DOUBLES, INDICES = types.float64[::1], types.int32[::1]
 FLOAT, INT = types.float32, types.intp
 
 # Kernels allocate nothing, so they need no reference counts, and they leave the GIL to others.
@@ -79,8 +80,14 @@ def kernel(*arguments: Any) -> Callable[[F], F]:
 
 def bind(function: Callable[..., None], *arguments: Any) -> Step:
     """A kernel's call with fixed arguments. Their types are looked at once, not at each call."""
+    arguments = tuple(np.float32(a) if isinstance(a, float) else a for a in arguments)
     entry_point = cast(Any, function).get_overload(tuple(map(numba.typeof, arguments)))
     return partial(entry_point, *arguments)
+
+
+def run(steps: list[Step]) -> None:
+    for step in steps:
+        step()
 
 
 def helper(function: F) -> F:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+import numpy as np
+
 from sac_cli.agent.weights import layers_of
-from sac_cli.learners.fused.compiler import Step
+from sac_cli.learners.fused.compiler import Step, bind
 from sac_cli.learners.fused.layers import Hidden, Output
 from sac_cli.learners.fused.optimiser import VALUE, adam_step, move_toward
 from sac_cli.learners.fused.products import BLOCK, padded, working_matrix, zeros
@@ -20,11 +22,11 @@ class Network:
         *hidden, (inputs, outputs) = pairwise(self.widths)
         size = sum((i + 1) * padded(o, strip) for i, o in hidden)
         self._memory = zeros(4, padded(size + outputs * (padded(inputs, strip) + 1), 16))
-        self._values, self._taken = self._memory[VALUE], 0
+        self._taken = 0
         self.hidden = [Hidden(i, o, strip, self._take) for i, o in hidden]
         self.layers: list[Hidden | Output] = [*self.hidden]
         self.layers.append(Output(inputs, outputs, strip, self._take))
-        self._refresh = [step for layer in self.hidden[1:] for step in layer.refresh()]
+        self.refresh = [step for layer in self.hidden[1:] for step in layer.refresh()]
 
     def _take(self, rows: int, columns: int) -> Array:
         start, self._taken = self._taken, self._taken + rows * columns
@@ -36,15 +38,11 @@ class Network:
             for kind, view in layer.views.items():
                 yield f"{self.name}.{index}.{kind}", view
 
-    def step(self, learning_rate: float, step: int) -> None:
-        adam_step(self._memory, learning_rate, step)
-        self.refresh()
+    def adam(self, learning_rate: float, step: np.ndarray) -> list[Step]:
+        return [bind(adam_step, self._memory, learning_rate, step), *self.refresh]
 
-    def refresh(self) -> None:
-        _run(self._refresh)
-
-    def follow(self, other: "Network", tau: float) -> None:
-        move_toward(self._values, other._values, tau)
+    def follow(self, other: "Network", tau: float) -> Step:
+        return bind(move_toward, self._memory[VALUE], other._memory[VALUE], tau)
 
 
 class Pass:
@@ -66,30 +64,12 @@ class Pass:
         self.d_action = zeros(batch, actions)  # For a critic: the gradient of its last inputs.
         x, y, d_y = [inputs, *hidden], [*hidden, self.output], [*d_hidden, self.d_output]
 
-        self._forward = [s for i, layer in enumerate(layers) for s in layer.forward(x[i], y[i])]
-        self._to_weights: list[Step] = []
-        self._to_action: list[Step] = []
+        self.forward = [s for i, layer in enumerate(layers) for s in layer.forward(x[i], y[i])]
+        self.backward_to_weights: list[Step] = []  # From `d_output` to every weight's gradient.
+        self.backward_to_action: list[Step] = []  # From `d_output` to `d_action` alone.
         for i, layer in reversed(list(enumerate(layers))):
             back = layer.backward(x[i], d_y[i], d_y[i - 1]) if i else []
-            self._to_weights += layer.weight_gradients(x[i], d_y[i], scratch) + back
-            self._to_action += back
+            self.backward_to_weights += layer.weight_gradients(x[i], d_y[i], scratch) + back
+            self.backward_to_action += back
         if actions:
-            self._to_action += network.hidden[0].backward_to_last_inputs(d_y[0], self.d_action)
-
-    def forward(self) -> Array:
-        _run(self._forward)
-        return self.output
-
-    def backward_to_weights(self) -> None:
-        """From `d_output` to the gradient of every weight."""
-        _run(self._to_weights)
-
-    def backward_to_action(self) -> Array:
-        """From `d_output` to `d_action`. The weights get no gradient."""
-        _run(self._to_action)
-        return self.d_action
-
-
-def _run(steps: list[Step]) -> None:
-    for step in steps:
-        step()
+            self.backward_to_action += network.hidden[0].backward_to_last_inputs(d_y[0], self.d_action)

@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sac_cli.learners.contract import ADAM_BETAS, ADAM_EPSILON
-from sac_cli.learners.fused.compiler import FLOAT, INT, MATRIX, ROW, kernel
+from sac_cli.learners.fused.compiler import DOUBLES, FLOAT, MATRIX, ROW, kernel
 from sac_cli.state import Array
 
 # The rows of a network's memory.
@@ -19,12 +20,12 @@ _RATE1, _RATE2, _EPSILON = np.float32([1 - _BETA1, 1 - _BETA2, ADAM_EPSILON])
 _NEGLIGIBLE, _ZERO = np.float32([1e-30, 0])
 
 
-@kernel(MATRIX, FLOAT, INT)
-def adam_step(memory: Array, learning_rate: float, step: int) -> None:
+@kernel(MATRIX, FLOAT, DOUBLES)
+def adam_step(memory: Array, learning_rate: float, step: NDArray[np.float64]) -> None:
     values, gradients = memory[VALUE], memory[GRADIENT]
     first_moments, second_moments = memory[FIRST_MOMENT], memory[SECOND_MOMENT]
-    size = np.float32(learning_rate / (1 - math.pow(_BETA1, float(step))))
-    unbias = np.float32(1 / math.sqrt(1 - math.pow(_BETA2, float(step))))
+    size = np.float32(learning_rate / (1 - math.pow(_BETA1, step[0])))
+    unbias = np.float32(1 / math.sqrt(1 - math.pow(_BETA2, step[0])))
     for i in range(len(values)):
         gradient = gradients[i]
         first = first_moments[i] + _RATE1 * (gradient - first_moments[i])

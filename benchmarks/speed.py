@@ -65,7 +65,9 @@ def race(title: str, contenders: dict[str, Contender], cores: int = 1) -> None:
                 sys.exit(f"{name} did not start. To see why, run: {command}")
             first_round = one_round(name)  # Some compile at their first update.
             start_up[name] = (time.perf_counter() - began, first_round)
-        rounds = [{name: one_round(name) for name in processes} for _ in range(UNTIMED_ROUNDS + ROUNDS)]
+        rounds = [
+            {name: one_round(name) for name in processes} for _ in range(UNTIMED_ROUNDS + ROUNDS)
+        ]
         for process in processes.values():
             process.communicate()
 
@@ -76,7 +78,10 @@ def race(title: str, contenders: dict[str, Contender], cores: int = 1) -> None:
         ratios = [times[name] / times[first] for times in rounds]
         spread = f"({min(ratios):.2f}-{max(ratios):.2f})"
         before = start_up[name][0] - step * task["round"]
-        print(f"{name:24}{step * 1e3:10.3f}{statistics.median(ratios):8.2f}{spread:>16}{before:12.1f}", flush=True)
+        print(
+            f"{name:24}{step * 1e3:10.3f}{statistics.median(ratios):8.2f}{spread:>16}{before:12.1f}",
+            flush=True,
+        )
 
 
 def against_peers(task: dict[str, Any], peers: Path) -> None:
@@ -115,13 +120,17 @@ def solve(peers: Path) -> None:
     for seed in range(3):
         with tempfile.TemporaryDirectory() as out:
             began = time.time()
-            start([BIN / "sac-train", "env=Pendulum-v1", f"seed={seed}", f"out={out}"]).communicate()
+            start(
+                [BIN / "sac-train", "env=Pendulum-v1", f"seed={seed}", f"out={out}"]
+            ).communicate()
             our_seconds = time.time() - began
             last = f"checkpoint={out}/checkpoints/last.safetensors"
             score = start([BIN / "sac-eval", last, "episodes=50", "json=true"]).communicate()[0]
         task = json.dumps(SMALL | {"steps": 10_000, "seed": seed})
         began = time.time()
-        sbx = json.loads(start([peers, HERE / "contenders.py", "sbx_solves", task]).communicate()[0])
+        sbx = json.loads(
+            start([peers, HERE / "contenders.py", "sbx_solves", task]).communicate()[0]
+        )
         sbx_seconds = sbx["finished"] - began
         print(
             f"seed {seed}: sac-cli {our_seconds:.1f} s ({json.loads(score)['return_mean']:.1f}), "
@@ -132,7 +141,10 @@ def solve(peers: Path) -> None:
 
 def floor() -> None:
     """The dense products of a 2x256 update at this machine's BLAS rate, beside our whole step."""
-    contenders = {"sac-cli sac_v2": ours(LARGE), "16 dense products": (BIN / "python", "products", LARGE)}
+    contenders = {
+        "sac-cli sac_v2": ours(LARGE),
+        "16 dense products": (BIN / "python", "products", LARGE),
+    }
     race("The floor of a dense update, HalfCheetah-v5", contenders)
 
 

@@ -21,6 +21,10 @@ class Stateful(Protocol):
     def load_state(self, state: State) -> None: ...
 
 
+def all_finite(array: Array) -> bool:
+    return 0 not in np.isfinite(array).tobytes()  # On a short array, much quicker than `all`.
+
+
 def random_stream(seed: int, use: str) -> np.random.Generator:
     """Each use of randomness has its own stream, so that none disturbs another."""
     return np.random.default_rng(_sequence(seed, use))

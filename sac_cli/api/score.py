@@ -49,7 +49,9 @@ def score(
             )
         if saved.spaces.action != adapter.spaces.action:
             bounds = f"{saved.spaces.action.low} to {saved.spaces.action.high}"
-            notes.append(f"The action bounds were {bounds} in training. Actions are scaled to the new ones.")
+            notes.append(
+                f"The action bounds were {bounds} in training. Actions are scaled to the new ones."
+            )
         each_state = resources.enter_context(film.of(adapter)) if film else lambda: None
         seeds = range(seed, seed + episodes)
         result = evaluate(adapter, saved.policy(), seeds, deterministic, each_state)

@@ -68,7 +68,9 @@ class RunView(Listener):
             line = Table.grid(padding=(0, 1), expand=True)
             line.add_column(ratio=1)
             line.add_column(no_wrap=True)
-            line.add_row(ProgressBar(self._total, now.step), f"{now.step / self._total:.0%}  {figures}")
+            line.add_row(
+                ProgressBar(self._total, now.step), f"{now.step / self._total:.0%}  {figures}"
+            )
             self._live.update(line, refresh=True)
         elif self._printed_at is None:
             self._printed_at = now.seconds

@@ -15,7 +15,7 @@ from sac_cli.envs.describe import describe
 from sac_cli.envs.make import OLD_API, EnvFunction, crash, make_env, time_limits, users_code
 from sac_cli.envs.spaces import SpaceMismatch
 from sac_cli.errors import EnvError, UsageError
-from sac_cli.state import Array
+from sac_cli.state import Array, all_finite
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
@@ -101,7 +101,7 @@ class Adapter(gym.Env[Array, Array]):
             result: Any = self.env.step(self.spaces.action.scale(action))
         except Exception as error:
             raise crash(error, "in step") from error
-        if not isinstance(result, tuple | list) or len(result) != 5:
+        if not isinstance(result, (tuple, list)) or len(result) != 5:
             raise BrokenContract(OLD_API.format("step does not return 5 values"))
         observation, reward, terminated, truncated, info = result
         reward = _number(reward, "the reward")
@@ -144,9 +144,8 @@ class Adapter(gym.Env[Array, Array]):
                 f"The environment does not match its observation_space: {error}. "
                 "Change one of them so that they agree."
             ) from None
-        finite = np.isfinite(flat)
-        if 0 in finite.tobytes():  # Much quicker than `all` on a short array.
-            index = int(finite.argmin())
+        if not all_finite(flat):
+            index = int(np.isfinite(flat).argmin())
             raise EnvError(
                 f"The environment's {spec.name_of(index)} is {flat[index]}, not a finite float32."
             )

@@ -81,7 +81,9 @@ class Copies:
     def step(self, actions: Array) -> Step:
         if self.count == 1:  # Batching one result would cost more than most simulators' step.
             observation, reward, stopped, _, ending = self._first.step(actions[0])
-            return Step(observation[None], (reward,), (stopped,), {0: ending["episode"]} if ending else {})
+            return Step(
+                observation[None], (reward,), (stopped,), {0: ending["episode"]} if ending else {}
+            )
         observations, rewards, terminated, _, info = self._call(self._vector.step, actions)
         ended = {i: e for i, e in enumerate(info["episode"]) if e is not None} if info else {}
         return Step(observations, rewards.tolist(), terminated.tolist(), ended)

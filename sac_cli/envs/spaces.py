@@ -178,12 +178,20 @@ class ActionSpec:
         low, high = np.array(self.low), np.array(self.high)
         return (low + high) / 2, (high - low) / 2, low, high
 
+    @cached_property
+    def _can_overshoot(self) -> bool:
+        """Whether rounding takes the extreme actions, and so perhaps others, past the bounds."""
+        centre, half_width, low, high = self.scaling
+        return bool(np.any((centre - half_width < low) | (centre + half_width > high)))
+
     def scale(self, action: Array) -> NDArray[np.floating[Any]]:
         """From (..., size) to (..., *shape), in the Box's type and never outside its bounds."""
         centre, half_width, low, high = self.scaling
+        scaled = centre + half_width * action
+        if self._can_overshoot:
+            scaled = np.clip(scaled, low, high)
         # The bounds are values of the Box's type, so rounding to that type cannot cross them.
-        inside = np.minimum(np.maximum(centre + half_width * action, low), high)
-        return inside.astype(self.dtype).reshape(action.shape[:-1] + self.shape)
+        return scaled.astype(self.dtype).reshape(action.shape[:-1] + self.shape)
 
     @staticmethod
     def from_dict(data: Mapping[str, Any]) -> "ActionSpec":

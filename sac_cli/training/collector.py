@@ -9,7 +9,7 @@ from sac_cli.envs.adapter import Episode, Recording, checksum
 from sac_cli.envs.copies import Copies
 from sac_cli.errors import DivergenceError
 from sac_cli.learners.contract import Learner
-from sac_cli.state import Array, State, derived_seed
+from sac_cli.state import Array, State, all_finite, derived_seed
 from sac_cli.training.exploration import Exploration
 from sac_cli.training.replay import Replay
 
@@ -64,7 +64,7 @@ class Collector:
             actions = self._exploration.uniform()
         else:
             actions = learner.act(self._observations, self._exploration.noise)
-            if 0 in np.isfinite(actions).tobytes():
+            if not all_finite(actions):
                 raise DivergenceError("The policy's action is not finite.")
         reached, rewards, terminated, ended = self._copies.step(actions)
         observations = reached

@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from sac_cli.agent.policy import Policy
 from sac_cli.envs.adapter import Adapter, Episode
 from sac_cli.errors import DivergenceError
-from sac_cli.state import random_stream
+from sac_cli.state import all_finite, random_stream
 
 # An environment with no time limit may never end an episode.
 STEP_LIMIT = 10_000
@@ -68,7 +66,7 @@ def evaluate(
         ended = False
         while not ended:
             action = policy.act(observation, rng)
-            if 0 in np.isfinite(action).tobytes():
+            if not all_finite(action):
                 raise DivergenceError("The policy's action is not finite.")
             observation, _, terminated, truncated, _ = env.step(action)
             each_state()

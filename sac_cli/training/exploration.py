@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from sac_cli.state import Array, State, random_stream
+from sac_cli.state import Array, State
+from sac_cli.training.draws import Draws
 
 _erf = np.vectorize(math.erf, otypes=[np.float32])
 
@@ -18,9 +19,11 @@ class Exploration:
     """
 
     def __init__(self, seed: int, shape: tuple[int, int], correlation: float) -> None:
-        self._random = random_stream(seed, "exploration")
+        self._draws = Draws(seed, "exploration", "normal", shape)
         self._shape, self._correlation = shape, correlation
-        self.noise: Array = self._draw()  # For the coming step, so a step that fails spends none.
+        self.noise: Array = (
+            self._draws.next()
+        )  # For the coming step, so a step that fails spends none.
 
     def uniform(self) -> Array:
         """The noise through the normal distribution function: warm-up actions in [-1, 1]."""
@@ -28,18 +31,15 @@ class Exploration:
         return actions
 
     def advance(self, new_episodes: list[int]) -> None:
-        previous, self.noise = self.noise, self._draw()
+        previous, self.noise = self.noise, self._draws.next()
         if rho := self._correlation:
             mixed = rho * previous + math.sqrt(1 - rho**2) * self.noise
             mixed[new_episodes] = self.noise[new_episodes]
             self.noise = mixed
 
     def state(self) -> State:
-        return {"random": self._random.bit_generator.state, "noise": self.noise}
+        return {"draws": self._draws.state(), "noise": self.noise}
 
     def load_state(self, state: State) -> None:
-        self._random.bit_generator.state = state["random"]
+        self._draws.load_state(state["draws"])
         self.noise = state["noise"].reshape(self._shape)
-
-    def _draw(self) -> Array:
-        return self._random.standard_normal(self._shape, np.float32)

@@ -60,7 +60,9 @@ class Loop:
             self._save()
             raise EnvError(f"{self._place}: {error}") from error.__cause__
         except DivergenceError as error:
-            raise DivergenceError(f"Training diverged at step {self.trainer.step:,}: {error}") from None
+            raise DivergenceError(
+                f"Training diverged at step {self.trainer.step:,}: {error}"
+            ) from None
         finally:
             self._tick()
         return True

@@ -31,7 +31,9 @@ class Window:
     def close(self, step: int, seconds: float) -> dict[str, Any]:
         """The row for this window, without figures that do not exist, and begin the next."""
         row: dict[str, Any] = {"step": step, "seconds": seconds, "episodes": len(self.episodes)}
-        row["steps_per_second"] = (step - self.start_step) / max(seconds - self._start_seconds, 1e-9)
+        row["steps_per_second"] = (step - self.start_step) / max(
+            seconds - self._start_seconds, 1e-9
+        )
         if self.episodes:
             row["episode_return"] = statistics.fmean(e.total_reward for e in self.episodes)
             row["episode_length"] = statistics.fmean(e.length for e in self.episodes)

@@ -13,7 +13,8 @@ import numpy as np
 from sac_cli.config import Config
 from sac_cli.learners.contract import Batch
 from sac_cli.learners.fused.compiler import DOUBLES, INDICES, INT, MATRIX, ROW, kernel
-from sac_cli.state import Array, State, random_stream
+from sac_cli.state import Array, State
+from sac_cli.training.draws import Draws
 
 
 def rows_needed(config: Config) -> int:
@@ -61,9 +62,8 @@ class Replay:
         self.capacity = rows_needed(config)
         self.count = 0  # Transitions ever added. Transition t is in row t modulo the ring's size.
         self._gamma = config.gamma
-        self._draws = np.zeros(config.batch_size)
         self._batch = Batch.zeros(config.batch_size, observation_size, action_size)
-        self._random = random_stream(config.seed, "replay")
+        self._draws = Draws(config.seed, "replay", "uniform", (config.batch_size,))
         self._observation, self._action = slice(observation_size), slice(observation_size, -2)
         # One turn longer, for the newest next observations. Pages are touched only as it fills.
         self._size = self.capacity + self.copies
@@ -94,9 +94,8 @@ class Replay:
 
     def sample(self) -> Batch:
         """Uniformly, with replacement. The next call overwrites the batch."""
-        self._random.random(out=self._draws)
         oldest, stored = self.oldest, (self._rows, self._final_of, self._finals)
-        _gather(self._draws, oldest, self.count - oldest, self.copies, *stored, *self._batch)
+        _gather(self._draws.next(), oldest, self.count - oldest, self.copies, *stored, *self._batch)
         return self._batch
 
     def segment(self, start: int, stop: int) -> State:
@@ -108,7 +107,9 @@ class Replay:
             "rows": self._rows[indices],
             "cut": np.flatnonzero(finals),
             "finals": self._finals[finals[finals > 0]],
-            "next": np.where(last_finals[:, None], self._finals[last_finals], following[:, self._observation]),
+            "next": np.where(
+                last_finals[:, None], self._finals[last_finals], following[:, self._observation]
+            ),
         }
 
     def load_segment(self, start: int, segment: State) -> None:
@@ -126,10 +127,10 @@ class Replay:
 
     def state(self) -> State:
         """The transitions themselves are saved as segments."""
-        return {"random": self._random.bit_generator.state}
+        return self._draws.state()
 
     def load_state(self, state: State) -> None:
-        self._random.bit_generator.state = state["random"]
+        self._draws.load_state(state)
 
     def _join(self, observations: Array) -> Array:
         """The new turn's rows. Where it does not go on from the last, put that one's end aside."""

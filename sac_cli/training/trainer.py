@@ -3,15 +3,14 @@
 import math
 from fractions import Fraction
 
-import numpy as np
-
 from sac_cli.config import Config
 from sac_cli.envs.adapter import Episode
 from sac_cli.envs.copies import Copies
 from sac_cli.errors import DivergenceError
 from sac_cli.learners.contract import Learner, Statistics
-from sac_cli.state import State, Stateful, Weights, random_stream
+from sac_cli.state import State, Stateful, Weights, all_finite
 from sac_cli.training.collector import Collector
+from sac_cli.training.draws import Draws
 from sac_cli.training.metrics import Window
 from sac_cli.training.replay import Replay
 
@@ -26,13 +25,13 @@ class Trainer:
         self._warmup = config.warmup_steps
         rate = Fraction(config.updates_per_step).limit_denominator(10**9)  # 0.1 means a tenth.
         self._updates_per, self._steps = rate.as_integer_ratio()
-        self._random = random_stream(config.seed, "update noise")
-        self._noise = np.empty(learner.noise_shape, np.float32)
+        self._noise = Draws(config.seed, "updates", "normal", learner.noise_shape)
         self._parts: dict[str, Stateful] = {
             "learner": learner,
             "replay": self.replay,
             "collector": self.collector,
             "window": self.window,
+            "noise": self._noise,
         }
 
     @property
@@ -45,8 +44,7 @@ class Trainer:
         self.window.episodes += episodes
         earned = (self.step - self._warmup) * self._updates_per // self._steps
         while self.learner.updates < earned:
-            self._random.standard_normal(dtype=np.float32, out=self._noise)
-            self.learner.update(self.replay.sample(), self._noise)
+            self.learner.update(self.replay.sample(), self._noise.next())
             self.last_update = update = self.learner.statistics()
             if not math.isfinite(sum(update)):
                 name, value = next(i for i in update._asdict().items() if not math.isfinite(i[1]))
@@ -62,16 +60,15 @@ class Trainer:
         state = {name: part.state() for name, part in self._parts.items()}
         _sound(state["learner"]["weights"], "The weight")
         _sound(state["learner"]["second_moment"], "The squared gradient of")
-        return state | {"random": self._random.bit_generator.state}
+        return state
 
     def load_state(self, state: State) -> None:
         for name, part in self._parts.items():
             part.load_state(state[name])
-        self._random.bit_generator.state = state["random"]
 
 
 def _sound(weights: Weights, what: str) -> Weights:
     for name, values in weights.items():
-        if not np.isfinite(values).all():
+        if not all_finite(values):
             raise DivergenceError(f"{what} {name} is not finite.")
     return weights

@@ -6,19 +6,21 @@ is the gradient of the loss with respect to x, and a single number is a row of o
 
 import math
 
+import numpy as np
+
 from sac_cli.agent.weights import LOG_STD_MAX, LOG_STD_MIN
 from sac_cli.learners.fused.compiler import FLOAT, MATRIX, ROW, helper, kernel
 from sac_cli.learners.fused.optimiser import GRADIENT, VALUE
 from sac_cli.state import Array
 
 _LOG_NORMALISER = 0.5 * math.log(2 * math.pi) + 2 * math.log(2)
+# Python's own numbers would make `exp` and `log` work in float64, at twice the cost.
+_LOWEST, _HIGHEST, _ONE, _TWO = np.float32([LOG_STD_MIN, LOG_STD_MAX, 1, 2])
 
 
 @helper
 def _clamp(log_std: float) -> float:
-    if log_std < LOG_STD_MIN:
-        return LOG_STD_MIN
-    return LOG_STD_MAX if log_std > LOG_STD_MAX else log_std
+    return _LOWEST if log_std < _LOWEST else _HIGHEST if log_std > _HIGHEST else log_std
 
 
 @kernel(MATRIX, MATRIX, MATRIX)
@@ -40,9 +42,9 @@ def sample(head: Array, noise: Array, action: Array, log_prob: Array) -> None:
             log_std, epsilon = _clamp(head[i, size + j]), noise[i, j]
             u = head[i, j] + math.exp(log_std) * epsilon
             # With e = exp(−2|u|): tanh |u| = (1 − e)/(1 + e), and its slope is 4e/(1 + e)².
-            e = math.exp(-2 * abs(u))
-            action[i, j] = math.copysign((1 - e) / (1 + e), u)
-            density += 2 * (abs(u) + math.log(1 + e)) - 0.5 * epsilon * epsilon - log_std
+            e = math.exp(-_TWO * abs(u))
+            action[i, j] = math.copysign((_ONE - e) / (_ONE + e), u)
+            density += 2 * (abs(u) + math.log(_ONE + e)) - 0.5 * epsilon * epsilon - log_std
         log_prob[i] = density - size * _LOG_NORMALISER
 
 
@@ -57,7 +59,7 @@ def sample_backward(
         for j in range(size):
             a, log_std = action[i, j], head[i, size + j]
             d_head[i, j] = d_u = (d_a1[i, j] + d_a2[i, j]) * (1 - a * a) + d_log_prob * 2 * a
-            if LOG_STD_MIN <= log_std <= LOG_STD_MAX:
+            if _LOWEST <= log_std <= _HIGHEST:
                 d_head[i, size + j] = d_u * math.exp(log_std) * noise[i, j] - d_log_prob
             else:
                 d_head[i, size + j] = 0

@@ -102,7 +102,9 @@ class FusedLearner:
         self._alpha_steps = []
         if config.alpha.learned:
             self._alpha_steps.append(bind(heads.exponential, self.log_alpha, self._alpha))
-            self._adam_steps[0].append(bind(adam_step, self.log_alpha, config.lr, self._step_number))
+            self._adam_steps[0].append(
+                bind(adam_step, self.log_alpha, config.lr, self._step_number)
+            )
         followed = zip(self.slow, self.critics if self.value is None else [self.value], strict=True)
         self._slow_steps = [copy.follow(network, config.tau) for copy, network in followed]
         self._helper = ThreadPoolExecutor(1) if config.threads > 1 else None

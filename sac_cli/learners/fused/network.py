@@ -54,10 +54,14 @@ class Pass:
         """`reuse` is a pass that is over before this one starts. Its memory is still in cache."""
         batch, layers = len(inputs), network.layers
         self.inputs = inputs
-        self._memory: tuple[list[Array], list[Array], Array] = reuse._memory if reuse else (
-            [working_matrix(batch, layer.width) for layer in network.hidden],
-            [working_matrix(batch, layer.width) for layer in network.hidden],
-            working_matrix(max(network.widths), padded(batch, BLOCK)),
+        self._memory: tuple[list[Array], list[Array], Array] = (
+            reuse._memory
+            if reuse
+            else (
+                [working_matrix(batch, layer.width) for layer in network.hidden],
+                [working_matrix(batch, layer.width) for layer in network.hidden],
+                working_matrix(max(network.widths), padded(batch, BLOCK)),
+            )
         )
         hidden, d_hidden, scratch = self._memory
         self.output, self.d_output = (zeros(batch, layers[-1].width) for _ in range(2))
@@ -72,4 +76,6 @@ class Pass:
             self.backward_to_weights += layer.weight_gradients(x[i], d_y[i], scratch) + back
             self.backward_to_action += back
         if actions:
-            self.backward_to_action += network.hidden[0].backward_to_last_inputs(d_y[0], self.d_action)
+            self.backward_to_action += network.hidden[0].backward_to_last_inputs(
+                d_y[0], self.d_action
+            )

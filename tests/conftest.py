@@ -1,0 +1,37 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=["fused", "torch"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(params=["sac_v1", "sac_v2"])
+def algo(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A short Pendulum run. Tests that change it work on a copy."""
+    from tests.helpers import quick_train
+
+    directory = tmp_path_factory.mktemp("trained") / "run"
+    quick_train(out=directory)
+    return directory

@@ -1,0 +1,113 @@
+import csv
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from sac_cli import train
+from sac_cli.agent.weights import initial_weights
+from sac_cli.compose.layers import compose
+from sac_cli.compose.overrides import as_text
+from sac_cli.learners.backends import make_learner
+from sac_cli.learners.contract import Batch
+from sac_cli.runs.checkpoint import read_checkpoint
+
+ROOT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+
+QUICK = {
+    "networks.hidden": [16, 16],
+    "batch_size": 16,
+    "warmup_steps": 100,
+    "total_steps": 500,
+    "log.every": 100,
+    "eval.every": 200,
+    "eval.episodes": 1,
+}
+
+
+def toy(name):
+    """The id of an environment in toys.py."""
+    return f"{ROOT / 'tests' / 'toys.py'}:{name}"
+
+
+def quick_train(env="Pendulum-v1", **settings):
+    return train(env, **QUICK | settings)
+
+
+def quick_arguments(**settings):
+    return [f"{key}={as_text(key, value)}" for key, value in (QUICK | settings).items()]
+
+
+def start(program, *arguments, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([BIN / program, *map(str, arguments)], **pipes | options)
+
+
+def sh(program, *arguments, status=0, **options):
+    """Run an installed command, and insist on its exit status."""
+    process = start(program, *arguments, **options)
+    stdout, stderr = process.communicate(timeout=300)
+    assert process.returncode == status, stdout + stderr
+    return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+
+
+def rows(path, without=("seconds", "steps_per_second")):
+    if not Path(path).exists():
+        return []
+    with Path(path).open(newline="") as file:
+        return [{k: v for k, v in row.items() if k not in without} for row in csv.DictReader(file)]
+
+
+def summary(directory):
+    return json.loads(Path(directory, "summary.json").read_text())
+
+
+def weights_of(directory, which="last"):
+    return read_checkpoint(Path(directory, "checkpoints", f"{which}.safetensors")).weights
+
+
+def same_weights(first, second):
+    return first.keys() == second.keys() and all(
+        first[name].tobytes() == second[name].tobytes() for name in first
+    )
+
+
+def assert_same_run(first, second):
+    for which in ("last", "best"):
+        assert same_weights(weights_of(first, which), weights_of(second, which))
+    for table in ("metrics.csv", "eval.csv"):
+        assert rows(Path(first, table)) == rows(Path(second, table))
+    for key in ("status", "steps", "updates", "final_return", "best_return"):
+        assert summary(first)[key] == summary(second)[key]
+
+
+def learner_for(backend, observation_size, action_size, change=None, **settings):
+    """A learner with fresh weights, which `change` may edit first."""
+    config = compose(settings)
+    weights = initial_weights(config, observation_size, action_size)
+    if change:
+        change(weights)
+    return make_learner(backend, config, weights, action_size)
+
+
+def random_inputs(rng, learner, observation_size):
+    _, size, action_size = learner.noise_shape
+    batch = Batch(
+        rng.standard_normal((size, observation_size), np.float32),
+        rng.uniform(-1, 1, (size, action_size)).astype(np.float32),
+        rng.standard_normal(size, np.float32),
+        rng.choice(np.float32([0, 0.9, 0.9]), size),
+        rng.standard_normal((size, observation_size), np.float32),
+    )
+    return batch, rng.standard_normal(learner.noise_shape, np.float32)

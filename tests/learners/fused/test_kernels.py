@@ -1,0 +1,90 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sac_cli.learners.fused import products
+from sac_cli.learners.fused.optimiser import FIRST_MOMENT, SECOND_MOMENT, adam_step
+from tests.helpers import ROOT, quick_arguments, same_weights, weights_of
+
+sizes = st.integers(1, 300)
+
+
+@pytest.mark.parametrize("strip", [32, 64, 128])
+@given(sizes, sizes, st.integers(1, 3), st.sampled_from([0, 0.3, 1]), st.integers(0, 2))
+def test_product_matches_numpy(strip, rows, depth, strips, density, finish):
+    rng = np.random.default_rng(rows)
+    a = rng.standard_normal((rows, depth + 9), np.float32) * (rng.random((rows, 1)) < 0.9)
+    a *= rng.random(a.shape) < density
+    b = rng.standard_normal((depth, strips * strip), np.float32)
+    extra = rng.standard_normal((rows, strips * strip), np.float32)
+    guarded = np.full((rows + 2, strips * strip), 7, np.float32)
+    products.product_kernel(strip)(a, b, guarded[1:-1], finish, extra)
+    plain = a[:, :depth] @ b
+    expected = {
+        products.PLAIN: plain,
+        products.ADD_BIAS_AND_RELU: np.maximum(plain + extra[0], 0),
+        products.MASK: plain * (extra > 0),
+    }
+    np.testing.assert_allclose(guarded[1:-1], expected[finish], atol=1e-4)
+    assert (guarded[[0, -1]] == 7).all()
+
+
+def test_a_nan_is_not_lost_in_a_relu():
+    a, b, out = np.ones((3, 64, 64), np.float32)
+    a[5, 9] = np.nan
+    products.product_kernel(64)(a, b, out, products.ADD_BIAS_AND_RELU, b)
+    assert np.isnan(out).any(axis=1).nonzero()[0].tolist() == [5]
+
+
+@given(sizes, sizes, sizes, sizes)
+def test_transpose_writes_only_where_both_reach(rows, columns, height, width):
+    source = np.random.default_rng(0).random((rows, columns), np.float32)
+    target = np.zeros((height, width), np.float32)
+    products.transpose(source, target)
+    expected = np.zeros_like(target)
+    expected[:columns, :rows] = source.T[:height, :width]
+    assert (target == expected).all()
+
+
+def test_moments_of_a_dead_unit_never_become_denormal():
+    memory = np.float32([[1] * 16, [0] * 16, [1e-3] * 16, [1e-28] * 16])
+    for step in range(1, 6000):
+        adam_step(memory, 0, np.float64([step]))
+        moments = memory[[FIRST_MOMENT, SECOND_MOMENT]]
+        assert ((moments == 0) | (moments >= np.finfo(np.float32).tiny)).all()
+    assert not moments.any()
+
+
+def test_compiles_for_a_generic_cpu(tmp_path):
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    script = (
+        "from sac_cli.learners.fused.products import strip_for\n"
+        "from tests.learners.test_lockstep import compare_one_update\n"
+        "assert strip_for(256) == 32\n"
+        "compare_one_update(5, 2, networks=[70, 40], batch_size=70)\n"
+    )
+    subprocess.run([sys.executable, "-c", script], env=os.environ | generic, cwd=ROOT, check=True)
+
+
+def test_runs_that_start_together_share_a_cache_outside_the_package(tmp_path):
+    for folder in ("sac_cli", "configs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("*.pyc"))
+    package = set((tmp_path / "sac_cli").rglob("*"))
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}
+    command = [sys.executable, "-B", "-m", "sac_cli.cli.train", *quick_arguments()]
+    runs = [
+        subprocess.Popen([*command, f"out={name}"], env=env, stdout=subprocess.PIPE, text=True)
+        for name in "ab"
+    ]
+    output = "".join(run.communicate()[0] for run in runs)
+    assert [run.returncode for run in runs] == [0, 0]
+    assert same_weights(weights_of("a"), weights_of("b"))
+    kernels = len(list((tmp_path / "cache").rglob("*.nbc")))
+    assert output.count("data saved") == output.count("data loaded") == kernels > 0
+    assert set((tmp_path / "sac_cli").rglob("*")) == package

@@ -1,0 +1,126 @@
+"""The two learners, from the same weights, batches and noise."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sac_cli.learners.backends import FUSED_SUPPORTS
+from sac_cli.learners.fused import learner as fused_learner
+from tests.helpers import learner_for, random_inputs, same_weights
+
+SMALL = {"networks.hidden": [24, 20], "batch_size": 33}
+
+
+def assert_close(ours, theirs, tolerance):
+    """Relative to each tensor's largest entry, so that a wrong scale cannot hide."""
+    assert ours.keys() == theirs.keys()
+    for name, expected in theirs.items():
+        limit = tolerance * np.abs(expected).max() + 1e-7
+        np.testing.assert_allclose(ours[name], expected, rtol=0, atol=limit, err_msg=name)
+
+
+def compare_one_update(observation_size, action_size, change=None, **settings):
+    fused, torch = (
+        learner_for(backend, observation_size, action_size, change, **settings)
+        for backend in ("fused", "torch")
+    )
+    batch, noise = random_inputs(np.random.default_rng(0), fused, observation_size)
+    first = batch.observation[:1], noise[0, :1]
+    np.testing.assert_allclose(fused.act(*first), torch.act(*first), atol=1e-5)
+    fused.update(batch, noise)
+    torch.update(batch, noise)
+    assert fused.statistics() == pytest.approx(torch.statistics(), rel=1e-4, abs=1e-5)
+    assert_close(fused.gradients(), torch.gradients(), 2e-4)
+    return fused.gradients()
+
+
+@given(
+    algo=st.sampled_from(FUSED_SUPPORTS["algo"]),
+    alpha=st.sampled_from(["learned", 0.3, 0]),
+    hidden=st.lists(st.sampled_from([1, 7, 16, 63, 64, 65, 128, 131]), min_size=1, max_size=3),
+    batch_size=st.sampled_from([1, 2, 9, 64, 100, 128, 257, 300]),
+    observation_size=st.sampled_from([1, 3, 17, 63, 64, 70, 140]),
+    action_size=st.sampled_from([1, 2, 6, 33]),
+    seed=st.integers(0, 100),
+)
+def test_losses_and_gradients_agree_for_any_shape(
+    hidden, observation_size, action_size, **settings
+):
+    compare_one_update(observation_size, action_size, networks=hidden, reward_scale=2.5, **settings)
+
+
+@pytest.mark.parametrize("strip", [32, 64, 128])
+def test_they_agree_at_the_strip_of_every_cpu(strip, monkeypatch):
+    monkeypatch.setattr(fused_learner, "strip_for", lambda _: strip)
+    compare_one_update(5, 2, networks=[128, 150], batch_size=128)
+
+
+def test_saturated_tanh(algo):
+    def saturate(weights):
+        weights["policy.2.bias"][:2] = 25, -25
+
+    compare_one_update(4, 2, saturate, algo=algo, **SMALL)
+
+
+def test_clamped_log_std_gets_no_gradient(algo):
+    def clamp(weights):
+        weights["policy.2.bias"][3:5] = 9, -40
+
+    bias = compare_one_update(4, 3, clamp, algo=algo, **SMALL)["policy.2.bias"]
+    assert [bool(gradient) for gradient in bias[3:]] == [False, False, True]
+
+
+def test_tied_critics_share_the_gradient(algo):
+    def tie(weights):
+        for name in [name for name in weights if "q2" in name]:
+            weights[name] = weights[name.replace("q2", "q1")].copy()
+
+    compare_one_update(4, 2, tie, algo=algo, alpha=0, **SMALL)
+
+
+@pytest.mark.parametrize("slow", [{"tau": 0.05}, {"tau": 1, "target_interval": 7}])
+def test_they_stay_together(algo, slow):
+    learners = [learner_for(b, 5, 2, algo=algo, **SMALL | slow) for b in ("fused", "torch")]
+    rng = np.random.default_rng(1)
+    for _ in range(200):
+        inputs = random_inputs(rng, learners[0], 5)
+        for learner in learners:
+            learner.update(*inputs)
+    assert_close(learners[0].weights(), learners[1].weights(), 2e-3)
+
+
+def test_state_moves_between_backends(algo, backend):
+    source = learner_for(backend, 5, 2, algo=algo, **SMALL)
+    other = learner_for({"fused": "torch", "torch": "fused"}[backend], 5, 2, algo=algo, **SMALL)
+    rng = np.random.default_rng(2)
+    for _ in range(20):
+        source.update(*random_inputs(rng, source, 5))
+    other.load_state(source.state())
+    for part in ("weights", "first_moment", "second_moment"):
+        assert same_weights(other.state()[part], source.state()[part])
+    inputs = random_inputs(rng, source, 5)
+    source.update(*inputs)
+    other.update(*inputs)
+    assert_close(other.weights(), source.weights(), 1e-5)
+
+
+def test_two_threads_give_the_same_bits(algo):
+    learners = [learner_for("fused", 5, 2, algo=algo, threads=n, networks=[96, 96]) for n in (1, 2)]
+    rng = np.random.default_rng(3)
+    for _ in range(100):
+        inputs = random_inputs(rng, learners[0], 5)
+        for learner in learners:
+            learner.update(*inputs)
+    assert same_weights(*(learner.weights() for learner in learners))
+
+
+def test_the_slow_copy_moves_by_tau_every_target_interval(backend):
+    learner = learner_for(backend, 3, 1, tau=0.25, target_interval=3, lr=0.1, **SMALL)
+    rng, expected = np.random.default_rng(4), learner.weights()["slow_value.0.bias"]
+    for update in range(1, 8):
+        learner.update(*random_inputs(rng, learner, 3))
+        weights = learner.weights()
+        if update in (3, 6):
+            expected = 0.75 * expected + 0.25 * weights["value.0.bias"]
+        np.testing.assert_allclose(weights["slow_value.0.bias"], expected, atol=1e-6)

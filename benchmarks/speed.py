@@ -78,10 +78,8 @@ def race(title: str, contenders: dict[str, Contender], cores: int = 1) -> None:
         ratios = [times[name] / times[first] for times in rounds]
         spread = f"({min(ratios):.2f}-{max(ratios):.2f})"
         before = start_up[name][0] - step * task["round"]
-        print(
-            f"{name:24}{step * 1e3:10.3f}{statistics.median(ratios):8.2f}{spread:>16}{before:12.1f}",
-            flush=True,
-        )
+        ratio = statistics.median(ratios)
+        print(f"{name:24}{step * 1e3:10.3f}{ratio:8.2f}{spread:>16}{before:12.1f}", flush=True)
 
 
 def against_peers(task: dict[str, Any], peers: Path) -> None:
@@ -115,7 +113,7 @@ def buffer() -> None:
 
 
 def solve(peers: Path) -> None:
-    """SBX gets the networks of our preset, its quicker batch size, and no more steps than it needs."""
+    """SBX gets our preset's networks, a smaller batch, and only the 10,000 steps it needs."""
     print("\nPendulum-v1, whole process: seconds, and the return on reset seeds 0 to 49")
     for seed in range(3):
         with tempfile.TemporaryDirectory() as out:

@@ -64,7 +64,7 @@ def run_figure(directory: RunDirectory) -> Figure:
     return figure
 
 
-def curves_figure(panels: dict[str, Sequence[Curve]]) -> Figure:
+def curves_figure(panels: dict[str, list[Curve]]) -> Figure:
     """A row for each environment: return against steps and against seconds."""
     figure = Figure(figsize=(12, 4.4 * len(panels)), layout="constrained")
     rows = figure.subfigures(len(panels), 1, squeeze=False)[:, 0]

@@ -38,7 +38,7 @@ def _memory_without_buffer(config: Config, spaces: Spaces) -> int:
     return _PROCESS_BYTES + 4 * (16 * parameters + 16 * activations)
 
 
-def check_fit(config: Config, spaces: Spaces) -> None:
+def check_target_entropy(config: Config, spaces: Spaces) -> None:
     size = spaces.action.size
     if config.alpha.learned and config.alpha.target(size) >= MAX_ENTROPY * size:
         raise UsageError(
@@ -46,10 +46,14 @@ def check_fit(config: Config, spaces: Spaces) -> None:
             f"grow for ever: with {size} action dimension(s) a policy's entropy stays below "
             f"{MAX_ENTROPY * size:.4g}. Choose a lower target; the default is {-size}."
         )
+
+
+def check_fit(config: Config, spaces: Spaces) -> None:
+    check_target_entropy(config, spaces)
     memory, needed = machine_memory(), memory_needed(config, spaces)
     if needed > memory:
         spare = memory - _memory_without_buffer(config, spaces)
-        fits = spare // bytes_per_row(spaces.observation.size, size)
+        fits = spare // bytes_per_row(spaces.observation.size, spaces.action.size)
         remedy = "Lower networks.hidden or batch_size."
         if fits >= config.batch_size:
             remedy = f"buffer_size={fits - fits % 10 ** max(len(str(fits)) - 2, 0)} fits."

@@ -25,8 +25,7 @@ def compose(settings: Settings) -> Config:
     asked = read_settings(typed.pop("config", None)) | expand(typed)
     base = library.load("config")
     env_id = resolve_id(checked("env", asked.pop("env.id", base["env.id"]), rules.text))
-    algo = library.choice("algo", asked.get("algo", base["algo"]))
-    merged = base | _preset(env_id) | algo
+    merged = defaults(env_id, asked.get("algo", base["algo"]))
 
     literal: Settings = {"env.id": env_id}
     if (init := asked.pop("init", None)) is not None:
@@ -37,7 +36,14 @@ def compose(settings: Settings) -> Config:
         # Starting a learned α over at 1 would undo the policy.
         if source.alpha > 0 and (merged | asked)["alpha.learned"] and _alpha_unset(settings, asked):
             asked["alpha.value"] = source.alpha
-    return Config.from_dict(flatten(_resolved(merged | asked)) | literal)
+    return Config.from_dict(flatten(_resolved(merged | asked | {"env.id": None})) | literal)
+
+
+def defaults(env_id: str, algo: Any) -> Settings:
+    """The layers that the user has no hand in. A preset serves every version of its task."""
+    task = env_id.rpartition("-v")[0]
+    preset = library.load(f"env/{task}") if task in library.options("env") else {}
+    return library.load("config") | preset | library.choice("algo", algo) | {"env.id": env_id}
 
 
 def _alpha_unset(typed: Settings, asked: Settings) -> bool:
@@ -78,12 +84,6 @@ def expand(layer: Settings) -> Settings:
             check_key(key)
             plain[key] = value
     return chosen | plain
-
-
-def _preset(env_id: str) -> Settings:
-    """A preset serves every version of its task."""
-    task = env_id.rpartition("-v")[0]
-    return library.load(f"env/{task}") if task in library.options("env") else {}
 
 
 def _resolved(settings: Settings) -> dict[str, Any]:

@@ -25,6 +25,7 @@ def loader() -> ConfigLoaderImpl:
     return ConfigLoaderImpl(create_config_search_path(str(CONFIGS)))
 
 
+@cache
 def options(group: str) -> list[str]:
     return sorted(path.stem for path in (CONFIGS / group).glob("*.yaml"))
 
@@ -39,10 +40,14 @@ def load(name: str) -> Settings:
 
 
 def choice(group: str, option: Any) -> Settings:
+    check_choice(group, option)
+    return load(f"{group}/{option}")
+
+
+def check_choice(group: str, option: Any) -> None:
     if option not in options(group):
         other = {"alpha": ", or a number", "networks": ", or a list of widths"}.get(group, "")
         raise UsageError(
             f"There is no {group}={option}.{did_you_mean(str(option), options(group))} "
             f"The choices are {', '.join(options(group))}{other}."
         )
-    return load(f"{group}/{option}")

@@ -1,4 +1,4 @@
-"""Reading `key=value` arguments: Hydra's grammar for values, and paths exactly as they are typed."""
+"""Reading `key=value` arguments: Hydra's grammar for values, and paths as they are typed."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, QuotedString, Transformer
+from hydra.core.override_parser.types import IntervalSweep, Override, QuotedString, Transformer
 from hydra.errors import HydraException
 
 from sac_cli.config.rules import path
@@ -74,6 +74,17 @@ def choices(key: str, text: str) -> list[Any]:
         raise UsageError(f"{key}={text} is not a list of values. It needs search=sac.")
     values = list(islice(override.sweep_iterator(Transformer.identity), MAX_JOBS + 1))
     return [_plain(value) for value in values]
+
+
+def ends_of(key: str, text: str) -> list[Any]:
+    """The two ends of an interval in a search space, or of any other sweep all its values."""
+    override = None if key in PATHS_THAT_SWEEP else _parse(key, text)
+    interval = override and override.value()
+    return (
+        [interval.start, interval.end]
+        if isinstance(interval, IntervalSweep)
+        else choices(key, text)
+    )
 
 
 def is_sweep(key: str, text: str) -> bool:

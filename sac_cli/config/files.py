@@ -29,12 +29,12 @@ for _tag, _pattern in {
     _INT: _DIGITS,
     _FLOAT: rf"({_DIGITS}\.?[0-9_]*|\.{_DIGITS})(e[-+]?[0-9]+)?|\.inf|\.nan",
 }.items():
-    _Numbers.add_implicit_resolver(  # type: ignore[no-untyped-call]
+    _Numbers.add_implicit_resolver(
         _tag, re.compile(rf"[-+]?({_pattern})$", re.IGNORECASE), list("-+.0123456789")
     )
 
 
-class _Loader(_Numbers, yaml.SafeLoader):
+class _Loader(_Numbers, yaml.CSafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
         for key, _ in node.value:

@@ -114,9 +114,8 @@ class ObservationSpec:
         first = self.parts[0]
         if not first.path:
             return first.encode(observation)
-        if isinstance(observation, list) and observation and isinstance(observation[0], Mapping):
-            if isinstance(first.path[0], str):  # Not a Tuple's parts: a list of Dict observations.
-                return np.stack([self.flatten(item) for item in observation])
+        if isinstance(observation, list) and isinstance(first.path[0], str):  # A list of Dicts.
+            return np.stack([self.flatten(item) for item in observation])
         stretches = [part.encode(observation) for part in self.parts]
         if len({stretch.shape[:-1] for stretch in stretches}) > 1:
             raise SpaceMismatch("the parts of the observation have different batch sizes")

@@ -103,6 +103,10 @@ class RunDirectory:
         check_version(self.summary, summary.get("format_version"))
         return summary
 
+    def summary_stamp(self) -> int | None:
+        """Changes whenever the summary is written."""
+        return self.summary.stat().st_mtime_ns if self.summary.exists() else None
+
     def write_summary(self, summary: Summary) -> None:
         content = json.dumps(summary | {"format_version": FORMAT_VERSION}, indent=2)
         write_atomically(self.summary, content.encode() + b"\n")

@@ -45,10 +45,10 @@ class Table:
             os.fsync(file.fileno())
 
 
-def read_table(path: Path) -> dict[str, list[float]]:
+def read_table(path: Path, last: int | None = None) -> dict[str, list[float]]:
     """Columns by name, with NaN for empty cells. A last row that is half written is left out."""
     header, *rows = list(csv.reader(io.StringIO(path.read_text("utf-8-sig")))) or [[]]
-    rows = [row for row in rows if len(row) == len(header)]
+    rows = [row for row in rows[-(last or 0) :] if len(row) == len(header)]
     return {
         name: [float(row[index]) if row[index] else math.nan for row in rows]
         for index, name in enumerate(header)

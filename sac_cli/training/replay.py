@@ -139,7 +139,7 @@ class Replay:
         expected = rows[:, self._observation]
         if observations.tobytes() != expected.tobytes():
             before = (start - self.copies) % self._size
-            for copy in np.flatnonzero((observations != expected).any(axis=1)):
+            for copy in np.flatnonzero((observations != expected).any(axis=1)).tolist():
                 if self._rows[before + copy, -1]:  # After a termination it would never be used.
                     self._keep_final(before + copy, expected[copy])
             expected[:] = observations

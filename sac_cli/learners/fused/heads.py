@@ -15,7 +15,7 @@ from sac_cli.state import Array
 
 _LOG_NORMALISER = 0.5 * math.log(2 * math.pi) + 2 * math.log(2)
 # Python's own numbers would make `exp` and `log` work in float64, at twice the cost.
-_LOWEST, _HIGHEST, _ONE, _TWO = np.float32([LOG_STD_MIN, LOG_STD_MAX, 1, 2])
+_LOWEST, _HIGHEST, _ONE, _TWO = np.array([LOG_STD_MIN, LOG_STD_MAX, 1, 2], np.float32)
 
 
 @helper

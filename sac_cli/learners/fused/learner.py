@@ -87,7 +87,7 @@ class FusedLearner:
         self.value = Network("value", weights, strip) if config.has_value_network else None
         self.slow = [Network(slow(name), weights, strip) for name in followed_networks(config)]
         self.log_alpha = zeros(4, 1)
-        self._alpha = np.float32([config.alpha.value])
+        self._alpha = np.array([config.alpha.value], np.float32)
 
         inputs = self.policy.widths[0]
         self._batch = Batch.zeros(size, inputs, action_size)

@@ -13,11 +13,11 @@ from sac_cli.state import Array
 VALUE, GRADIENT, FIRST_MOMENT, SECOND_MOMENT = range(4)
 
 _BETA1, _BETA2 = ADAM_BETAS
-_RATE1, _RATE2, _EPSILON = np.float32([1 - _BETA1, 1 - _BETA2, ADAM_EPSILON])
+_RATE1, _RATE2, _EPSILON = np.array([1 - _BETA1, 1 - _BETA2, ADAM_EPSILON], np.float32)
 
 # The moments of a dead unit decay toward zero for ever, and arithmetic on denormal numbers is many
 # times slower. They are cut off well before, where they can no longer move a weight.
-_NEGLIGIBLE, _ZERO = np.float32([1e-30, 0])
+_NEGLIGIBLE, _ZERO = np.array([1e-30, 0], np.float32)
 
 
 @kernel(MATRIX, FLOAT, DOUBLES)

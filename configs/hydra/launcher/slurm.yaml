@@ -1,0 +1,9 @@
+# sac-train -m hydra/launcher=slurm hydra.launcher.partition=NAME ...
+defaults:
+  - submitit_slurm
+
+timeout_min: 240  # A job that needs longer saves, is requeued and resumes
+max_num_timeout: 100  # How often that may happen; pre-emptions do not count
+signal_delay_s: 120  # Notice before the time limit, in which the job saves
+cpus_per_task: 1  # Raise it with threads= or env.num=
+mem_gb: 4  # Enough for a million of Humanoid's transitions

@@ -1,0 +1,17 @@
+# @package _global_
+# sac-train -m search=sac env=...   A key on the command line is fixed, or gets the range typed.
+defaults:
+  - override /hydra/sweeper: optuna
+
+hydra:
+  sweeper:
+    direction: maximize  # The final return
+    study_name: sac  # Kept in study.db, in the sweep's directory
+    n_trials: 20  # Each time the command is run
+    max_failure_rate: 1.0  # A trial that diverges does not end the search
+    params:
+      lr: tag(log, interval(1e-4, 3e-3))  # From below the papers' to ten times it
+      gamma: choice(0.95, 0.98, 0.99, 0.995)  # Horizons of 20 to 200 steps
+      tau: tag(log, interval(0.002, 0.05))  # Around the papers' 0.005
+      batch_size: choice(128, 256, 512)  # Half to twice the papers'
+      alpha: choice(learned, 0.05, 0.2)  # Learned, or the first paper's two values

@@ -1,0 +1,110 @@
+"""The deterministic policy as an ONNX file."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
+
+from sac_cli.agent.policy import Policy
+from sac_cli.envs.spaces import ActionSpec
+from sac_cli.errors import RunError, UsageError
+from sac_cli.runs.files import write_atomically
+from sac_cli.state import Array
+
+# Old enough for embedded runtimes, and the operators used have not changed since.
+_OPSET, _IR_VERSION = 13, 7
+
+
+def export(policy: Policy, path: Path) -> float:
+    """Write the file once it has been checked. Returns its largest difference from the policy."""
+    if path.suffix.lower() != ".onnx" or path.is_dir():
+        raise UsageError(f"out={path} must name a file that ends in .onnx.")
+    content = _model(policy).SerializeToString()
+    difference = _check(content, policy)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another out=.") from None
+    return difference
+
+
+def _model(policy: Policy) -> onnx.ModelProto:
+    action = policy.spaces.action
+    nodes: list[onnx.NodeProto] = []
+    constants: list[TensorProto] = []
+
+    def apply(operator: str, *operands: np.ndarray) -> None:
+        """Append a node that takes the last one's result, and these constants."""
+        inputs = [nodes[-1].output[0] if nodes else "observation"]
+        for operand in operands:
+            inputs.append(f"constant_{len(constants)}")
+            constants.append(numpy_helper.from_array(operand, inputs[-1]))
+        nodes.append(helper.make_node(operator, inputs, [f"{operator.lower()}_{len(nodes)}"]))
+
+    *hidden, (last_weight, last_bias) = policy.layers
+    for weight, bias in hidden:
+        apply("Gemm", weight, bias)
+        apply("Relu")
+    apply("Gemm", last_weight[:, : action.size], last_bias[: action.size])  # The means alone.
+    apply("Tanh")
+    centre, half_width, _, _ = action.scaling
+    apply("Mul", half_width.astype(np.float32))
+    apply("Add", centre.astype(np.float32))
+    low, high = _inward_bounds(action)
+    apply("Max", low)
+    apply("Min", high)
+    if len(action.shape) != 1:
+        apply("Reshape", np.array([-1, *action.shape], np.int64))
+    nodes[-1].output[0] = "action"
+
+    shapes = {"observation": (policy.spaces.observation.size,), "action": action.shape}
+    ends = [
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])]
+        for name, shape in shapes.items()
+    ]
+    return helper.make_model(
+        helper.make_graph(nodes, "policy", ends[0], ends[1], constants),
+        producer_name="sac-cli",
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+    )
+
+
+def _inward_bounds(action: ActionSpec) -> tuple[Array, Array]:
+    """The nearest float32 values that are inside the bounds."""
+    _, _, exact_low, exact_high = action.scaling
+    low, high = exact_low.astype(np.float32), exact_high.astype(np.float32)
+    low = np.where(low < exact_low, np.nextafter(low, np.float32(np.inf)), low)
+    high = np.where(high > exact_high, np.nextafter(high, np.float32(-np.inf)), high)
+    for index in np.flatnonzero(low > high):
+        raise UsageError(
+            f"No float32 lies between the action bounds {action.low[index]} and "
+            f"{action.high[index]}, and the file's output is float32. Use load_policy instead, or "
+            "train with actions relative to that offset."
+        )
+    return low, high
+
+
+def _check(content: bytes, policy: Policy) -> float:
+    onnx.checker.check_model(content, full_check=True)
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    action, random = policy.spaces.action, np.random.default_rng(0)
+    _, half_width, low, high = action.scaling
+    rounding = 2 * np.spacing(np.maximum(abs(low), abs(high)).astype(action.dtype)).astype(float)
+    rounding = np.maximum(rounding, 2 * np.spacing(np.maximum(abs(low), abs(high)).astype("f4")))
+    largest = 0.0
+    for batch, scale in ((1, 0.0), (100, 0.1), (300, 1.0), (100, 10.0)):
+        inputs = scale * random.standard_normal((batch, policy.spaces.observation.size), np.float32)
+        (actual,) = session.run(None, {"observation": inputs})
+        actual = actual.reshape(batch, -1).astype(float)
+        error = np.abs(actual - action.scale(policy.act(inputs)).reshape(batch, -1))
+        if not np.all((error <= 1e-3 * half_width + rounding) & (low <= actual) & (actual <= high)):
+            raise RunError(
+                f"The ONNX model differs from the policy by up to {error.max():.3g}, so it was not "
+                "written. Use load_policy instead, and please report this."
+            )
+        largest = max(largest, float(error.max()))
+    return largest

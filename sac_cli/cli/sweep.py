@@ -1,0 +1,64 @@
+"""sac-train -m, and how a sweep ends."""
+
+from sac_cli.cli.console import out, plain, show_command, show_error
+from sac_cli.cli.sweep_view import watch
+from sac_cli.compose.overrides import command
+from sac_cli.config.files import dump_yaml
+from sac_cli.envs import ids
+from sac_cli.errors import RunError
+from sac_cli.sweeps.sweep import Sweep
+
+_LEADERS, _FRESH_SEEDS = 3, 5
+
+
+def sweep(texts: dict[str, str], print_only: bool) -> int:
+    work = Sweep(texts, watch)
+    if print_only:
+        print("---\n".join(dump_yaml(config.to_dict()) for config in work.configs()), end="")
+        return 0
+    try:
+        work.run()
+    except RunError as error:  # The launcher's. What the jobs did is still worth showing.
+        show_error(str(error))
+    return _conclude(work, texts)
+
+
+def _conclude(work: Sweep, texts: dict[str, str]) -> int:
+    from sac_cli.analysis.ranking import rank  # SciPy is slow to load, so not before the jobs.
+    from sac_cli.analysis.results import find_results
+    from sac_cli.cli.ranking_view import show_ranking
+    from sac_cli.compose.spelling import repeat_command
+
+    path = work.directory.path
+    results = find_results([path])
+    ranking = rank(results)
+    show_ranking(ranking)
+    out.print()
+    show_command("Plots and a page:", command("sac-report", {"runs": path}))
+    unfinished = [result for result in results if result.status != "finished"]
+    if work.is_search:
+        again = command("sac-train", texts | {"out": path}, ["-m"])
+        show_command("Continue the search with:", again)
+        if ranking.groups:
+            first = max(result.config.seed for result in results if result.config) + 1
+            seeds = range(first, first + _FRESH_SEEDS)
+            commands = [repeat_command(g.config, seeds) for g in ranking.groups[:_LEADERS]]
+            show_command(
+                "One seed flatters the leaders. Run them again on fresh seeds:", "\n".join(commands)
+            )
+    elif unfinished:
+        stored = dict.fromkeys(result.config.env.id for result in results if result.config)
+        again_texts = {key: text for key, text in texts.items() if key.startswith("hydra")}
+        if code := ",".join(filter(ids.names_code, stored)):
+            again_texts["env"] = code
+        if "resume" in texts:
+            again_texts |= texts
+        out.print(
+            plain(f"{len(unfinished)} of {len(results)} jobs did not finish."), style="bold red"
+        )
+        show_command("Carry on with:", command("sac-train", {"resume": path} | again_texts))
+    if work.stop.signal:
+        return 128 + work.stop.signal
+    if work.is_search:  # Trials interrupted on an earlier day are not this command's failure.
+        unfinished = [result for result in unfinished if result.path.absolute() in work.attempted]
+    return 1 if unfinished else 0

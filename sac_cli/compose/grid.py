@@ -1,0 +1,34 @@
+"""From a sweep's arguments to each job's config."""
+
+import math
+from collections.abc import Mapping
+from itertools import product
+
+from sac_cli.compose import library
+from sac_cli.compose.layers import compose
+from sac_cli.compose.overrides import MAX_JOBS, as_text, choices
+from sac_cli.config import Config
+from sac_cli.errors import UsageError
+
+
+def grid(texts: Mapping[str, str]) -> list[Config]:
+    """Every combination of the values, the last key changing fastest, each checked."""
+    typed = dict(texts)
+    grids: list[dict[str, str]] = [{}]
+    if "experiment" in typed:
+        grids = library.choice("experiment", typed.pop("experiment"))["grids"]
+    configs: dict[str, Config] = {}
+    for shipped in grids:
+        axes = {key: choices(key, str(text)) for key, text in (shipped | typed).items()}
+        if not 0 < math.prod(map(len, axes.values())) <= MAX_JOBS:
+            raise UsageError(f"A sweep must have 1 to {MAX_JOBS:,} jobs. Check the values given.")
+        for values in product(*axes.values()):
+            settings = dict(zip(axes, values, strict=True))
+            try:
+                config = compose(settings)
+            except UsageError as error:
+                swept = [f"{k}={as_text(k, v)}" for k, v in settings.items() if len(axes[k]) > 1]
+                where = f" (In the job with {' '.join(swept)}. No job was started.)"
+                raise UsageError(f"{error}{where if swept else ''}") from None
+            configs[repr(config)] = config  # The same job twice would pass for two seeds.
+    return list(configs.values())

@@ -1,0 +1,70 @@
+"""One job of a sweep: `sac-train resume=DIR` in a process of its own, whoever launches it."""
+
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sac_cli.errors import UsageError
+from sac_cli.runs.directory import RunDirectory, exclusive
+
+OUTPUT_FILE = "console.log"
+
+
+@dataclass(frozen=True)
+class Job:
+    directory: RunDirectory
+    arguments: tuple[str, ...]  # Besides resume=DIR.
+    memory: int = 0
+    threads: int = 1
+
+
+class JobProcess:
+    """It saves and stops when its standard input closes, so also if its parent is killed."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._asked_to_stop = False
+        self._output = job.directory.path / OUTPUT_FILE
+        self._summary_before = job.directory.summary_stamp()
+        command = ["-P", "-m", "sac_cli.cli.job", f"resume={job.directory.path}", *job.arguments]
+        with self._output.open("ab") as output:
+            self._output_start = output.tell()
+            self._process = subprocess.Popen(
+                [sys.executable, *command],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # Ctrl-C reaches the sweep alone, which passes it on once.
+            )
+
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def stop(self) -> None:
+        assert self._process.stdin is not None
+        self._asked_to_stop = True
+        self._process.stdin.close()
+
+    def finish(self) -> int:
+        """Wait for its end, and return its exit status. If it could not say why it failed, do."""
+        status, asked = self._process.wait(), self._asked_to_stop
+        self.stop()
+        directory = self.job.directory
+        with suppress(UsageError, OSError), exclusive(directory.path):
+            summary = directory.read_summary()
+            wrote = directory.summary_stamp() != self._summary_before
+            silent = not wrote or summary["status"] == "running"
+            if status and silent and not asked and summary.get("status") != "finished":
+                directory.write_summary(
+                    summary | {"status": "failed", "error": self._cause(status)}
+                )
+        return status
+
+    def _cause(self, status: int) -> str:
+        if status < 0:
+            return f"The process was killed by signal {-status}."
+        output = self._output.read_bytes()[self._output_start :].decode(errors="replace").strip()
+        _, found, message = f"\n{output}".rpartition("\nError: ")
+        last_line = output.rpartition("\n")[2]
+        return message if found else f"The process ended with status {status}. {last_line}"

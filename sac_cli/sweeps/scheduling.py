@@ -1,0 +1,93 @@
+"""Running jobs side by side: on this machine's cores, or through one of Hydra's launchers."""
+
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from sac_cli.api.checks import machine_memory
+from sac_cli.compose.plugins import HydraSetup
+from sac_cli.sweeps.job import Job, JobProcess
+
+_POLL_SECONDS = 0.02
+_SECONDS_TO_AWAIT_SLURM = 300
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def jobs_at_once(jobs: Sequence[Job], asked: int | None) -> int:
+    """As many as asked for, or as there are cores for, and no more than fit in memory."""
+    wanted = asked or cores() // max(job.threads for job in jobs)
+    memory = min(psutil.virtual_memory().available, machine_memory())
+    for fitting, job in enumerate(sorted(jobs, key=lambda job: -job.memory)):
+        memory -= job.memory
+        if memory < 0:
+            return max(min(wanted, fitting), 1)
+    return max(wanted, 1)
+
+
+def run_here(jobs: Sequence[Job], at_once: int, should_stop: Callable[[], bool]) -> None:
+    waiting, running = deque(jobs), list[JobProcess]()
+    try:
+        while (waiting or running) and not should_stop():
+            for process in [process for process in running if not process.is_running()]:
+                running.remove(process)
+                process.finish()
+            while waiting and len(running) < at_once:
+                running.append(JobProcess(waiting.popleft()))
+            time.sleep(_POLL_SECONDS)
+    finally:
+        for process in running:
+            process.stop()
+    for process in running:
+        process.finish()
+
+
+def run_with_launcher(
+    jobs: Sequence[Job], at_once: int | None, should_stop: Callable[[], bool], hydra: HydraSetup
+) -> None:
+    """A request to stop goes out as a file, which reaches other machines too.
+
+    The launcher itself must not be interrupted: joblib would kill its jobs before they save.
+    """
+    stop_file = jobs[0].directory.path.parent / ".stop"
+    stop_file.unlink(missing_ok=True)
+    done = threading.Event()
+
+    def pass_on_stop() -> None:
+        while not done.wait(0.1):
+            if should_stop():
+                stop_file.touch()
+
+    threading.Thread(target=pass_on_stop, daemon=True).start()
+    by_name = {job.directory.path.name: job for job in jobs}
+    try:
+        hydra.launch(partial(_in_worker, by_name, stop_file, os.getpid()), list(by_name), at_once)
+    finally:
+        done.set()
+
+
+def _in_worker(jobs: dict[str, Job], stop_file: Path, sweep_pid: int, name: str) -> None:
+    if os.getpid() != sweep_pid:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if stop_file.exists():
+        return
+    process = JobProcess(jobs[name])
+    try:
+        while process.is_running() and not stop_file.exists():
+            time.sleep(0.1)
+    finally:  # Also when submitit, on a pre-emption or a time-out, requeues this call and exits.
+        if process.is_running():
+            process.stop()
+        status = process.finish()
+    if status > 128 and os.environ.get("SUBMITIT_EXECUTOR") == "slurm" and not stop_file.exists():
+        # Slurm signalled the job directly. To return now would pass for done, with no requeue.
+        time.sleep(_SECONDS_TO_AWAIT_SLURM)

@@ -1,0 +1,87 @@
+from pathlib import Path
+
+import pytest
+
+from sac_cli import RunError, UsageError
+from sac_cli.training import evaluation
+from tests.helpers import assert_same_run, quick_train, rows, toy
+
+
+@pytest.mark.parametrize(
+    ("env", "kwargs", "advice"),
+    [
+        ("with_spaces", {"kind": "discrete"}, "needs continuous actions.*Discrete"),
+        ("with_spaces", {"kind": "integers"}, "needs continuous actions"),
+        ("with_spaces", {"kind": "infinite"}, "real limits"),
+        ("with_spaces", {"kind": "largest"}, "stand-in for infinity"),
+        ("with_spaces", {"kind": "image"}, r"observation\['eye'\] is an image"),
+        ("with_spaces", {"kind": "sequence"}, "no fixed size"),
+        ("with_spaces", {"kind": "shape"}, r"has shape \(2,\), but its space has \(3,\)"),
+        ("with_spaces", {"kind": "key"}, r"observation\['angle'\] is missing"),
+        ("with_spaces", {}, "needs env.kwargs.kind"),
+        ("OldStep", {}, "old Gym API"),
+        ("OldReset", {}, "old Gym API"),
+        ("BareReset", {}, "old Gym API"),
+        ("Slidr", {}, "Did you mean Slider"),
+        ("Slider", {"gian": 1}, "Did you mean gain"),
+    ],
+)
+@pytest.mark.parametrize("limit", [None, 10])
+def test_the_usual_mistakes_become_advice(env, kwargs, advice, limit):
+    with pytest.raises(UsageError, match=advice):
+        quick_train(toy(env), **{"env.kwargs": kwargs, "env.max_episode_steps": limit})
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("env", ["Reusing", "Loose", "NanAtTermination"])
+@pytest.mark.parametrize("copies", [1, 3])
+def test_harmless_habits_change_nothing(env, copies):
+    settings = {"env.num": copies, "env.subprocesses": False, "env.kwargs.gain": 0.8}
+    quick_train(toy("Slider"), out="tidy", **settings)
+    quick_train(toy(env), out="other", **settings)
+    assert any(float(row["episode_length"]) < 25 for row in rows("other/metrics.csv"))
+    assert_same_run("tidy", "other")
+
+
+def test_a_file_imports_its_neighbours_and_leaves_nothing_behind():
+    folder = Path("my robots, é=[1]")
+    folder.mkdir()
+    (folder / "neighbour_parts.py").write_text("from tests.toys import Slider\n")
+    (folder / "robot.py").write_text("from neighbour_parts import Slider as Robot\n")
+    assert quick_train(f"{folder}/robot.py:Robot")["status"] == "finished"
+    assert sorted(path.name for path in folder.iterdir()) == ["neighbour_parts.py", "robot.py"]
+
+
+@pytest.mark.parametrize("env", ["Pendulum-v1", "registering:Own-v0", toy("Endless")])
+def test_the_time_limit_can_be_set_for_every_kind_of_id(env):
+    register = "gymnasium.register('Own-v0', 'tests.toys:Endless', max_episode_steps=7)"
+    Path("registering.py").write_text(f"import gymnasium\n{register}\n")
+    quick_train(env, out="run", **{"env.max_episode_steps": 250})
+    assert {row["length_mean"] for row in rows("run/eval.csv")} == {"250.0"}
+
+
+def test_no_time_limit_cannot_hang_an_evaluation():
+    assert quick_train(toy("Endless"), out="run")["final_return"] == evaluation.STEP_LIMIT
+    assert Path("run/train.log").read_text().count("no time limit") == 1
+
+
+def test_a_simulator_that_allows_one_instance():
+    with pytest.raises(RunError, match=r"eval\.episodes=0"):
+        quick_train(toy("OnlyOne"))
+    Path("instance").unlink()
+    assert quick_train(toy("OnlyOne"), **{"eval.episodes": 0})["final_return"] is None
+
+
+def test_success_and_named_info_are_logged_for_each_episode():
+    quick_train(toy("Slider"), out="run", **{"env.log_info": ["ones", "absent"]})
+    for table, length in (("metrics", "episode_length"), ("eval", "length_mean")):
+        for row in rows(f"run/{table}.csv"):
+            assert float(row["info/ones"]) == pytest.approx(float(row[length]))
+            assert 0 <= float(row["success_rate"]) <= 1 and row["info/absent"] == ""
+    assert any(float(row["success_rate"]) > 0 for row in rows("run/metrics.csv"))
+    assert "env.log_info names absent" in Path("run/train.log").read_text()
+
+
+def test_copies_in_subprocesses_wait_side_by_side():
+    settings = {"env.kwargs.wait": 0.03, "env.num": 4, "eval.episodes": 0, "total_steps": 100}
+    assert quick_train(toy("Slider"), **settings)["seconds"] < 100 * 0.03 / 2

@@ -1,0 +1,138 @@
+import os
+import shlex
+import shutil
+import signal
+import sqlite3
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from sac_cli.runs.directory import RunDirectory
+from sac_cli.sweeps import scheduling
+from sac_cli.sweeps.job import Job
+from tests.helpers import (
+    assert_same_run,
+    quick_arguments,
+    quick_train,
+    rows,
+    sh,
+    start,
+    summary,
+    toy,
+    wait_for,
+)
+
+ENDLESS = {"total_steps": 10**6}
+
+
+def test_a_grid_runs_each_job_as_it_would_run_alone():
+    stdout = sh("sac-train", *quick_arguments(), "alpha=0.2,learned", "-m", "seed=0,1").stdout
+    (sweep,) = Path("outputs/sweeps").iterdir()
+    quick_train(out="alone", alpha=0.2, seed=1)
+    assert_same_run("alone", sweep / "1")
+    assert "Pendulum-v1: final return" in stdout and "alpha=learned" in stdout
+    assert "already holds" in sh("sac-train", "-m", f"out={sweep}", status=2).stderr
+
+
+def test_failures_are_listed_with_their_causes_and_resume_repeats_nothing():
+    arguments = [*quick_arguments(env=toy("Faulty")), "env.kwargs.fault=raise,none,exit", "out=s"]
+    stdout = sh("sac-train", "-m", *arguments, status=1).stdout
+    assert "s/0: failed. At step 250" in stdout and "the gearbox jammed" in stdout
+    assert "s/2: failed. The process ended with status 3" in stdout
+    finished = summary("s/1")
+    assert f"env={toy('Faulty')}" in sh("sac-train", "resume=s", status=2).stderr
+    Path("mended").touch()
+    sh(*shlex.split(stdout.splitlines()[-1]))
+    assert summary("s/1") == finished
+    assert_same_run("s/0", "s/1")
+    assert_same_run("s/2", "s/1")
+
+
+@pytest.mark.parametrize("launcher", ["basic", "joblib"])
+def test_ctrl_c_saves_every_running_job(launcher):
+    """With subprocess environments, which a launcher's own workers could not start."""
+    arguments = [*quick_arguments(**ENDLESS), "seed=0,1,2", "jobs=2", "env.num=2", "out=s"]
+    process = start(
+        "sac-train", "-m", *arguments, f"hydra/launcher={launcher}", start_new_session=True
+    )
+    wait_for(lambda: rows("s/0/metrics.csv") and rows("s/1/metrics.csv"))
+    os.killpg(process.pid, signal.SIGINT)
+    stdout, stderr = process.communicate()
+    assert (process.returncode, stderr) == (130, "")
+    assert [summary(f"s/{job}")["status"] for job in (0, 1)] == ["interrupted"] * 2
+    assert "s/2: not started" in stdout
+
+    steps = max(summary(f"s/{job}")["steps"] for job in (0, 1)) + 10
+    sh(*shlex.split(stdout.splitlines()[-1]), f"total_steps={steps}")
+    for seed in (1, 2):
+        quick_train(out=f"alone{seed}", seed=seed, total_steps=steps, **{"env.num": 2})
+        assert_same_run(f"alone{seed}", f"s/{seed}")
+
+
+def test_jobs_save_and_stop_if_the_sweep_is_killed():
+    process = start("sac-train", "-m", *quick_arguments(**ENDLESS), "out=s")
+    wait_for(lambda: rows("s/0/metrics.csv"))
+    process.kill()
+    wait_for(lambda: summary("s/0")["status"] == "interrupted")
+
+
+@pytest.mark.parametrize(("minutes", "case"), [(60, "preempted"), (5, "timed-out")])
+def test_a_submitit_job_saves_is_requeued_and_resumes(minutes, case):
+    """Slurm gives notice of both with the same signal. submitit tells them apart by the clock."""
+    settings = {"env": toy("Slider"), "env.kwargs.wait": 0.002, "total_steps": 1000}
+    launcher = "hydra/launcher=submitit_local", f"hydra.launcher.timeout_min={minutes}"
+    process = start("sac-train", "-m", *quick_arguments(**settings), *launcher, "out=s")
+    wait_for(lambda: rows("s/0/metrics.csv"))
+    family = psutil.Process(process.pid).children(recursive=True)
+    (job,) = [child for child in family if "sac_cli.cli.job" in child.cmdline()]
+    job.parent().send_signal(signal.SIGUSR2)
+    assert process.wait(timeout=120) == 0
+    log = Path("s/0/train.log").read_text()
+    assert "interrupted" in log and log.count("Training sac_v1") == 2
+    assert any(case in path.read_text() for path in Path("s/.submitit").rglob("*log.*"))
+    quick_train(out="alone", **settings | {"env.kwargs.wait": 0})
+    assert_same_run("alone", "s/0")
+
+
+def test_the_slurm_config_asks_for_notice_and_a_time_limit():
+    """With an `sbatch` that refuses the job, once it has the script."""
+    for name in ("sbatch", "srun"):
+        Path(name).write_text('#!/bin/sh\ncp "$1" submitted.sh\nexit 1\n')
+        Path(name).chmod(0o755)
+    env = os.environ | {"PATH": f"{Path.cwd()}{os.pathsep}{os.environ['PATH']}"}
+    arguments = "-m", "seed=0,1", "hydra/launcher=slurm", "hydra.launcher.partition=long", "jobs=1"
+    assert "launcher gave up" in sh("sac-train", *arguments, env=env, status=1).stderr
+    script = Path("submitted.sh").read_text()
+    for option in ("time=240", "signal=USR2@120", "partition=long", "array=0-1%1"):
+        assert f"#SBATCH --{option}" in script
+
+
+def test_a_search_is_continued_and_its_leaders_run_again():
+    arguments = [*quick_arguments(), "search=sac", "hydra.sweeper.n_trials=2", "out=a search?"]
+    stdout = sh("sac-train", "-m", *arguments).stdout
+    shutil.copytree("a search?/0", "first")
+    lines = stdout.splitlines()
+    stdout = sh(*shlex.split(lines[lines.index("Continue the search with:") + 1])).stdout
+    assert_same_run("first", "a search?/0")
+    finals = [summary(f"a search?/{job}")["final_return"] for job in range(4)]
+    study = sqlite3.connect("a search?/study.db")
+    assert [value for (value,) in study.execute("select value from trial_values")] == finals
+    assert study.execute("select direction from study_directions").fetchall() == [("MAXIMIZE",)]
+
+    leader = RunDirectory(Path(f"a search?/{finals.index(max(finals))}")).read_config()
+    again = stdout.splitlines()[-3]
+    assert f"lr={leader.lr}" in again and again.endswith("seed=1,2,3,4,5")
+    assert "continued" in sh("sac-train", "resume=a search?", status=2).stderr
+
+
+def test_no_more_jobs_at_once_than_cores_and_memory_allow(monkeypatch):
+    monkeypatch.setattr(scheduling, "cores", lambda: 8)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=100, total=200))
+
+    def at_once(memory, threads=1, asked=None):
+        return scheduling.jobs_at_once([Job(None, (), memory, threads)] * 20, asked)
+
+    assert [at_once(1), at_once(1, threads=2), at_once(1, asked=12)] == [8, 4, 12]
+    assert [at_once(30), at_once(30, asked=12), at_once(150)] == [3, 3, 1]

@@ -1,5 +1,5 @@
 # The base defaults: the papers' settings. Later wins: this file, the environment's preset
-# (env/), the algorithm's own settings (algo/), experiment=NAME, config=FILE, the command line.
+# (env/), the algorithm's own settings (algo/), config=FILE, the command line.
 defaults:
   - _self_
   - algo: sac_v1

@@ -1,8 +1,8 @@
 # What Hydra's launchers and sweepers see. A job's settings are in its own config.yaml by then.
 defaults:
   - _self_
-  - override hydra/hydra_logging: disabled
-  - override hydra/job_logging: disabled
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
 
 job: null  # The job's directory within the sweep's
 

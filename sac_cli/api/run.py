@@ -49,7 +49,7 @@ class Run:
             env = until_taken_over.enter_context(closing(Adapter(config.env, function)))
             spaces = self._spaces = env.spaces
             check_fit(config, spaces)
-            if resuming:  # Some simulators repeat an episode only in an instance never used.
+            if resuming:  # It was checked when the run began, and the weights come from the save.
                 weights = initial_weights(config, spaces.observation.size, spaces.action.size)
             else:
                 weights = starting_weights(config, spaces)

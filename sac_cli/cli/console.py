@@ -1,5 +1,7 @@
 """What all commands share: help, messages and exit statuses."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -21,6 +23,9 @@ def run_command(help_text: str, command: Callable[[list[str]], int]) -> NoReturn
     # BLAS starts a thread for each core as it loads. One is quicker here, and never fights.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    # Loading the libraries makes a million objects that live to the end. Spare the collector.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         if {"-h", "--help"} & set(arguments):
             styled = Text(help_text.strip())

@@ -32,11 +32,17 @@ def options(group: str) -> list[str]:
 
 @cache
 def load(name: str) -> Settings:
-    """One config with its defaults list, such as `config` or `env/Pendulum`. Do not change it."""
-    config = loader().load_configuration(name, [], RunMode.RUN, from_shell=False)
-    data: Any = OmegaConf.to_container(config)
-    del data["hydra"]
-    return flatten(data)
+    """`config` with its defaults list, or one option such as `env/Pendulum`. Do not change it."""
+    group, _, _ = name.rpartition("/")
+    data: Any
+    if not group:
+        data = OmegaConf.to_container(loader().load_configuration(name, [], RunMode.RUN))
+        del data["hydra"]
+        return flatten(data)
+    option = loader().repository.load_config(name)  # Ten times as quick as composing it.
+    assert option is not None
+    data = OmegaConf.to_container(option.config)
+    return flatten(data if option.header["package"] == "_global_" else {group: data})
 
 
 def choice(group: str, option: Any) -> Settings:

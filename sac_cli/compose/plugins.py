@@ -97,7 +97,8 @@ class HydraSetup:
         import optuna
 
         optuna.logging.set_verbosity(logging.ERROR)
-        storage = as_text("", f"sqlite:///{self._directory / 'study.db'}")
+        logging.getLogger("hydra_plugins").setLevel(logging.ERROR)  # The sweep lists failures.
+        storage = as_text("", f"sqlite:///{(self._directory / 'study.db').as_uri()}?uri=true")
         config = self._config(f"hydra.sweeper.storage={storage}", f"hydra.sweeper.n_jobs={at_once}")
         OmegaConf.update(config, "hydra.sweeper.params", {}, merge=False)
         sweeper: Any = Plugins.instance().instantiate_sweeper(

@@ -11,6 +11,7 @@ from sac_cli.errors import UsageError
 MAX_BYTES = 100_000
 MAX_DEPTH = 20
 MAX_VALUES = 10_000  # Counted with every alias expanded.
+_OVER_THE_LIMITS = f"over the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels of nesting, with aliases expanded"
 
 _INT, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
 _DIGITS = r"[0-9][0-9_]*"
@@ -85,6 +86,8 @@ def _explain(error: yaml.MarkedYAMLError, source: str) -> str:
     assert error.problem_mark is not None
     line = error.problem_mark.line
     content = "".join(source.splitlines()[line : line + 1])
+    if "nesting" in str(error.problem):  # The parser has a limit of its own, far above ours.
+        return f"line {line + 1}: {_OVER_THE_LIMITS}."
     if "\t" in content:
         return f"line {line + 1}: YAML does not allow a tab here. Use spaces."
     return f"line {line + 1}: {error.problem}. The line reads: {content.strip()[:80]}"
@@ -113,8 +116,5 @@ def _check_limits(source: str) -> None:
         elif isinstance(event, yaml.ScalarEvent):
             values += 1
         if values > MAX_VALUES or len(starts) + heights[-1] > MAX_DEPTH:
-            problem = (
-                f"over the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels of nesting, "
-                "with aliases expanded"
-            )
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
+            mark: Any = event.start_mark
+            raise yaml.MarkedYAMLError(problem=_OVER_THE_LIMITS, problem_mark=mark)

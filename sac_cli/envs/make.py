@@ -60,11 +60,26 @@ def make_env(config: EnvConfig, function: EnvFunction | None = None) -> Env:
         if hasattr(env, "step"):
             raise UsageError(OLD_API.format(f"{type(env).__name__} is not a gymnasium.Env"))
         raise UsageError(f"{config.id} must give a gymnasium.Env, not a {type(env).__name__}.")
+    if type(env.unwrapped).__module__ == "gymnasium.envs.box2d.bipedal_walker":
+        env = _FreshWorld(env)
     if config.max_episode_steps is not None:
         env = _with_time_limit(env, config.max_episode_steps)
     if mujoco := sys.modules.get("mujoco"):
         mujoco.set_mju_user_warning(warnings.warn)  # Else it writes MUJOCO_LOG.TXT where it is.
     return env
+
+
+class _FreshWorld(gym.Wrapper[Any, Any, Any, Any]):
+    """BipedalWalker keeps its physics world over resets, so an episode depends on those before it.
+
+    With a new world, as LunarLander makes by itself, the seed alone decides it.
+    """
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        walker: Any = self.env.unwrapped
+        walker._destroy()
+        walker.world = type(walker.world)()
+        return self.env.reset(seed=seed, options=options)
 
 
 def time_limits(env: Env) -> list[gym.wrappers.TimeLimit[Any, Any]]:
@@ -86,6 +101,10 @@ def _with_time_limit(env: Env, steps: int) -> Env:
 
 def _call(function: EnvFunction, config: EnvConfig) -> Env:
     _check_arguments(function, config.kwargs)
+    for name, parameter in inspect.signature(function).parameters.items():
+        named = parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if named and parameter.default is parameter.empty and name not in config.kwargs:
+            raise UsageError(f"The environment needs env.kwargs.{name}=VALUE. Add it.")
     with users_code("while it was being made"):
         return function(**config.kwargs)
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from sac_cli.agent.policy import Policy
 from sac_cli.envs.adapter import Adapter, Episode
 from sac_cli.errors import DivergenceError
@@ -65,7 +67,8 @@ def evaluate(
         each_state()
         ended = False
         while not ended:
-            action = policy.act(observation, rng)
+            with np.errstate(all="ignore"):  # The message below says it better.
+                action = policy.act(observation, rng)
             if not all_finite(action):
                 raise DivergenceError("The policy's action is not finite.")
             observation, _, terminated, truncated, _ = env.step(action)

@@ -12,7 +12,6 @@ import numpy as np
 
 from sac_cli.config import Config
 from sac_cli.learners.contract import Batch
-from sac_cli.learners.fused.compiler import DOUBLES, INDICES, INT, MATRIX, ROW, kernel
 from sac_cli.state import Array, State
 from sac_cli.training.draws import Draws
 
@@ -27,37 +26,11 @@ def bytes_per_row(observation_size: int, action_size: int) -> int:
     return 4 * (observation_size + action_size + 3)
 
 
-@kernel(DOUBLES, INT, INT, INT, MATRIX, INDICES, MATRIX, MATRIX, MATRIX, ROW, ROW, MATRIX)
-def _gather(
-    draws: np.ndarray,
-    oldest: int,
-    stored: int,
-    copies: int,
-    rows: Array,
-    final_of: np.ndarray,
-    finals: Array,
-    observation: Array,
-    action: Array,
-    reward: Array,
-    discount: Array,
-    next_observation: Array,
-) -> None:
-    """Compiled, because with small networks a dozen NumPy calls cost a tenth of the step."""
-    size = observation.shape[1]
-    for i in range(len(draws)):
-        index = (oldest + int(draws[i] * stored)) % len(rows)
-        row, final = rows[index], final_of[index]
-        following = finals[final] if final else rows[(index + copies) % len(rows)]
-        for j in range(size):
-            observation[i, j] = row[j]
-            next_observation[i, j] = following[j]
-        for j in range(action.shape[1]):
-            action[i, j] = row[size + j]
-        reward[i], discount[i] = row[-2], row[-1]
-
-
 class Replay:
     def __init__(self, config: Config, observation_size: int, action_size: int) -> None:
+        from sac_cli.training.gather import gather  # Loads Numba, which only a run should wait for.
+
+        self._gather = gather
         self.copies = config.env.num
         self.capacity = rows_needed(config)
         self.count = 0  # Transitions ever added. Transition t is in row t modulo the ring's size.
@@ -95,7 +68,9 @@ class Replay:
     def sample(self) -> Batch:
         """Uniformly, with replacement. The next call overwrites the batch."""
         oldest, stored = self.oldest, (self._rows, self._final_of, self._finals)
-        _gather(self._draws.next(), oldest, self.count - oldest, self.copies, *stored, *self._batch)
+        self._gather(
+            self._draws.next(), oldest, self.count - oldest, self.copies, *stored, *self._batch
+        )
         return self._batch
 
     def segment(self, start: int, stop: int) -> State:

@@ -60,7 +60,7 @@ def test_divergence_never_replaces_a_checkpoint(backend):
 
 
 def test_an_unreachable_entropy_target_is_refused():
-    with pytest.raises(UsageError, match="out of reach.*0.6836"):
+    with pytest.raises(UsageError, match=r"out of reach.*0\.6836"):
         quick_train(**{"alpha.target_entropy": 0.69})
     assert not Path("outputs").exists()
 

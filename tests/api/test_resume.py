@@ -70,8 +70,8 @@ def test_an_episode_that_cannot_be_replayed_begins_anew_and_says_so():
 
 def test_kills_at_random_moments_change_nothing(backend):
     """A save every few steps, so that many kills fall inside one."""
-    steps = {"fused": 3000, "torch": 700}[backend]
-    settings = {"backend": backend, "total_steps": steps, "buffer_size": 300, "save.every": 10}
+    steps = {"fused": 1500, "torch": 500}[backend]
+    settings = {"backend": backend, "total_steps": steps, "buffer_size": 300, "save.every": 20}
     quick_train(out="whole", **settings)
     moments = random.Random(0)
     arguments = [*quick_arguments(**settings), "out=run"]

@@ -58,7 +58,7 @@ def test_kinds_of_alpha(line, learned, value):
 @pytest.mark.parametrize(
     "content",
     [
-        "env:\n  id: Hopper-v5\nalpha: {learned: false, value: 0.2}\ntotal_steps: 1000000\nseed: 10",
+        "env: {id: Hopper-v5}\nalpha: {learned: no, value: 0.2}\ntotal_steps: 1000000\nseed: 10",
         "\ufeffenv: Hopper-v5\r\nalpha: 0.2\r\ntotal_steps: 1e6\r\nseed: 010\r\n",
         "---\nenv.id: Hopper\nalpha: fixed # é\ntotal_steps: 1_000_000\nseed: 10.0\nenv.kwargs:\n",
         "env: Hopper-v5\nalpha: .2\ntotal_steps: ${buffer_size}\nseed: 10",

@@ -23,11 +23,7 @@ _ENVIRONMENTS_DRAWN = 12
 
 def write_report(ranking: Ranking, directory: Path) -> Path:
     """Returns the page's path."""
-    drawn = {
-        contest.name: [_curve(group) for group in contest.groups[: len(COLOURS)]]
-        for contest in ranking.contests[:_ENVIRONMENTS_DRAWN]
-    }
-    curves = png(curves_figure(drawn)) if drawn else None
+    curves = png(ranking_figure(ranking)) if ranking.contests else None
     diagnostics = None
     first, *others = ranking.results
     if not others and first.status != "unreadable":
@@ -53,6 +49,11 @@ def write_report(ranking: Ranking, directory: Path) -> Path:
     except OSError as error:
         raise UsageError(f"Cannot write in {directory}: {error.strerror}. Add out=DIR.") from None
     return directory / "report.html"
+
+
+def ranking_figure(ranking: Ranking) -> Figure:
+    contests = ranking.contests[:_ENVIRONMENTS_DRAWN]
+    return curves_figure({c.name: list(map(_curve, c.groups[: len(COLOURS)])) for c in contests})
 
 
 def _diagnostics(run: RunDirectory) -> bytes | None:

@@ -11,7 +11,9 @@ from sac_cli.errors import UsageError
 MAX_BYTES = 100_000
 MAX_DEPTH = 20
 MAX_VALUES = 10_000  # Counted with every alias expanded.
-_OVER_THE_LIMITS = f"over the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels of nesting, with aliases expanded"
+_OVER_THE_LIMITS = (
+    f"over the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels of nesting, aliases expanded"
+)
 
 _INT, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
 _DIGITS = r"[0-9][0-9_]*"

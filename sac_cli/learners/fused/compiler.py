@@ -5,20 +5,17 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 from filelock import FileLock
 from llvmlite import binding
 from numba import types
 from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-Step = Callable[[], None]
 
 MATRIX, ROW = types.float32[:, ::1], types.float32[::1]
 DOUBLES, INDICES = types.float64[::1], types.int32[::1]
@@ -76,18 +73,6 @@ def kernel(*arguments: Any) -> Callable[[F], F]:
             return cast(F, numba.njit([arguments], cache=cached, **_OPTIONS)(function))
 
     return compile_now
-
-
-def bind(function: Callable[..., None], *arguments: Any) -> Step:
-    """A kernel's call with fixed arguments. Their types are looked at once, not at each call."""
-    arguments = tuple(np.float32(a) if isinstance(a, float) else a for a in arguments)
-    entry_point = cast(Any, function).get_overload(tuple(map(numba.typeof, arguments)))
-    return partial(entry_point, *arguments)
-
-
-def run(steps: list[Step]) -> None:
-    for step in steps:
-        step()
 
 
 def helper(function: F) -> F:

@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sac_cli.learners.fused.compiler import Step, bind
 from sac_cli.learners.fused.optimiser import GRADIENT, VALUE
+from sac_cli.learners.fused.plan import Step, bind
 from sac_cli.learners.fused.products import (
     ADD_BIAS_AND_RELU,
     MASK,

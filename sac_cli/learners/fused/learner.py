@@ -14,9 +14,9 @@ from sac_cli.agent.weights import CRITICS, LOG_ALPHA, followed_networks, slow
 from sac_cli.config import Config
 from sac_cli.learners.contract import Batch, Statistics
 from sac_cli.learners.fused import heads
-from sac_cli.learners.fused.compiler import Step, bind, run
 from sac_cli.learners.fused.network import Network, Pass
 from sac_cli.learners.fused.optimiser import FIRST_MOMENT, GRADIENT, SECOND_MOMENT, VALUE, adam_step
+from sac_cli.learners.fused.plan import Plan, Step, bind
 from sac_cli.learners.fused.products import strip_for, zeros
 from sac_cli.state import Array, State, Weights
 
@@ -97,16 +97,15 @@ class FusedLearner:
         self._acting = Sample(self.policy, zeros(copies, inputs), zeros(copies, action_size))
 
         others = [self.policy] if self.value is None else [self.policy, self.value]
-        self._gradient_steps = self._evaluate(), self._improve()
-        self._adam_steps = self._adam(self.critics), self._adam(others)
-        self._alpha_steps = []
+        evaluate, improve = self._evaluate(), self._improve()
+        step_critics, step_others = self._adam(self.critics), self._adam(others)
         if config.alpha.learned:
-            self._alpha_steps.append(bind(heads.exponential, self.log_alpha, self._alpha))
-            self._adam_steps[0].append(
-                bind(adam_step, self.log_alpha, config.lr, self._step_number)
-            )
+            step_critics.append(bind(adam_step, self.log_alpha, config.lr, self._step_number))
         followed = zip(self.slow, self.critics if self.value is None else [self.value], strict=True)
-        self._slow_steps = [copy.follow(network, config.tau) for copy, network in followed]
+        self._move_slow = Plan([copy.follow(network, config.tau) for copy, network in followed])
+        self._read_alpha = Plan([bind(heads.exponential, self.log_alpha, self._alpha)])
+        self._stages = [(Plan(evaluate), Plan(improve)), (Plan(step_critics), Plan(step_others))]
+        self._act = Plan(self._acting.forward)
         self._helper = ThreadPoolExecutor(1) if config.threads > 1 else None
 
         self._trained = others + self.critics
@@ -159,25 +158,23 @@ class FusedLearner:
             ours[...] = given
         self._noise[...] = noise
         self._step_number[0] = self.updates = self.updates + 1
-        run(self._alpha_steps)
-        self._side_by_side(*self._gradient_steps)
-        self._side_by_side(*self._adam_steps)
+        if self.config.alpha.learned:
+            self._read_alpha()
+        for first, second in self._stages:
+            if self._helper is None:
+                first()
+                second()
+            else:
+                pending = self._helper.submit(first)
+                second()
+                pending.result()
         if self.updates % self.config.target_interval == 0:
-            run(self._slow_steps)
-
-    def _side_by_side(self, first: list[Step], second: list[Step]) -> None:
-        if self._helper is None:
-            run(first)
-            run(second)
-        else:
-            pending = self._helper.submit(run, first)
-            run(second)
-            pending.result()
+            self._move_slow()
 
     def act(self, observations: Array, noise: Array) -> Array:
         sample = self._acting
         sample.network.inputs[...], sample.noise[...] = observations, noise
-        run(sample.forward)
+        self._act()
         return sample.action.copy()
 
     def statistics(self) -> Statistics:
@@ -199,8 +196,7 @@ class FusedLearner:
         for part in _SAVED.keys() & state:
             for name, view in self._views_with(_SAVED[part]).items():
                 view[_SAVED[part]] = state[part][name]
-        for network in self._trained:
-            run(network.refresh)
+        Plan([step for network in self._trained for step in network.refresh])()
 
     def close(self) -> None:
         if self._helper is not None:

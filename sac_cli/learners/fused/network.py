@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from sac_cli.agent.weights import layers_of
-from sac_cli.learners.fused.compiler import Step, bind
 from sac_cli.learners.fused.layers import Hidden, Output
 from sac_cli.learners.fused.optimiser import VALUE, adam_step, move_toward
+from sac_cli.learners.fused.plan import Step, bind
 from sac_cli.learners.fused.products import BLOCK, padded, working_matrix, zeros
 from sac_cli.state import Array, Weights
 

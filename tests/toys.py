@@ -1,6 +1,7 @@
 """Small real environments, sound and faulty, that the tests name as `toys.py:Class`."""
 
 import os
+import subprocess
 import time
 from pathlib import Path
 
@@ -59,6 +60,16 @@ class Unrepeatable(Slider):
         return super().observe() + np.random.default_rng().normal(0, 0.01, 2)
 
 
+class HiddenGoal(Slider):
+    def reset(self, **arguments):
+        self.goal = np.random.default_rng().random()
+        return super().reset(**arguments)
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward + self.goal, *rest
+
+
 class Faulty(Slider):
     """Fails at its `at`-th step, unless a file named `mended` is in the working directory."""
 
@@ -72,6 +83,8 @@ class Faulty(Slider):
             rest[0] = False
             if self.fault == "raise":
                 raise ZeroDivisionError("the gearbox jammed")
+            if self.fault == "quit":
+                raise SystemExit(0)
             if self.fault == "exit":
                 os._exit(3)
             observation[1] = np.nan if self.fault == "observation" else observation[1]
@@ -92,7 +105,7 @@ class Endless(Slider):
 
 class Chatty(Slider):
     def reset(self, **arguments):
-        print("hello from the simulator")
+        os.write(1, b"hello from the simulator")
         return super().reset(**arguments)
 
 
@@ -131,6 +144,21 @@ def with_spaces(kind):
 class OldStep(Slider):
     def step(self, action):
         return self.observe(), 0.0, False, {}
+
+
+class ArrayFlag(Slider):
+    def step(self, action):
+        return self.observe(), 0.0, self.observe() > 2, False, {}
+
+
+class WithChild(Slider):
+    def __init__(self):
+        super().__init__()
+        self.child = subprocess.Popen(["sleep", "60"])
+
+    def close(self):
+        self.child.terminate()
+        Path(f"ended-{self.child.pid}").write_text(str(self.child.wait()))
 
 
 class OldReset(Slider):

@@ -12,7 +12,7 @@ def figure(value: float | None) -> str:
     size = abs(value)
     if 1000 <= size < 1e9:
         return f"{value:,.0f}"
-    return f"{value:.1f}" if 100 <= size < 1000 else f"{value:.3g}"
+    return f"{value:.1f}" if 100 <= size < 1000 else f"{value:.4g}"
 
 
 def duration(seconds: float | None) -> str:

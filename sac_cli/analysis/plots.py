@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from sac_cli.runs.directory import RunDirectory
@@ -64,11 +65,11 @@ def run_figure(directory: RunDirectory) -> Figure:
     return figure
 
 
-def curves_figure(panels: dict[str, list[Curve]]) -> Figure:
+def curves_figure(panels: Sequence[tuple[str, Sequence[Curve]]]) -> Figure:
     """A row for each environment: return against steps and against seconds."""
     figure = Figure(figsize=(12, 4.4 * len(panels)), layout="constrained")
     rows = figure.subfigures(len(panels), 1, squeeze=False)[:, 0]
-    for row, (title, curves) in zip(rows, panels.items(), strict=True):
+    for row, (title, curves) in zip(rows, panels, strict=True):
         by_steps, by_seconds = row.subplots(1, 2, sharey=True)
         draw_curves(by_steps, title, curves, "steps")
         draw_curves(by_seconds, "", curves, "seconds")
@@ -102,7 +103,8 @@ def style(axes: Axes, title: str, x_label: str) -> None:
 
 def literal(text: str) -> str:
     """A user's words on one short line. Between dollar signs Matplotlib would read TeX."""
-    line = "".join(character if character.isprintable() else " " for character in text)
+    drawable = get_font(findfont(FontProperties())).get_char_index
+    line = "".join(c if c.isprintable() and drawable(ord(c)) else ascii(c)[1:-1] for c in text)
     return (line if len(line) <= 120 else line[:119] + "…").replace("$", r"\$")
 
 

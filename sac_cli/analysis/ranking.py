@@ -11,8 +11,8 @@ from sac_cli.compose.spelling import differences, label, repeat_command, typed_f
 from sac_cli.config import Config
 from sac_cli.config.schema import Settings
 
-# These cannot change a return, and a resumed run may have changed them.
-_BESIDE_THE_POINT = ("seed", "log.every", "save.every")
+# Apart from the seed, these leave what is learned as it is.
+_BESIDE_THE_POINT = ("seed", "threads", "env.subprocesses", "eval.every", "log.every", "save.every")
 
 
 @dataclass
@@ -104,6 +104,8 @@ def _contest(env_id: str, groups: list[Group]) -> Contest:
 
 def _verdict(groups: Sequence[Group]) -> str:
     leader, *others = groups
+    if len({(repr(g.config.env.kwargs), g.config.env.max_episode_steps) for g in groups}) > 1:
+        return "These differ in the task itself, so a higher return may only mean an easier task."
     if leader.score.count == 1:
         doubt = ", and cannot show that #1 is better than the rest" if others else ""
         return f"One seed gives no interval{doubt}. Run more: -m seed=0,1,2,3,4"

@@ -23,6 +23,9 @@ _ENVIRONMENTS_DRAWN = 12
 
 def write_report(ranking: Ranking, directory: Path) -> Path:
     """Returns the page's path."""
+    is_its_own = [result.path.resolve() for result in ranking.results] == [directory.resolve()]
+    if RunDirectory(directory).metrics.exists() and not is_its_own:
+        raise UsageError(f"{directory} holds a run, with its own curves.png. Choose another out=.")
     curves = png(ranking_figure(ranking)) if ranking.contests else None
     diagnostics = None
     first, *others = ranking.results
@@ -53,7 +56,7 @@ def write_report(ranking: Ranking, directory: Path) -> Path:
 
 def ranking_figure(ranking: Ranking) -> Figure:
     contests = ranking.contests[:_ENVIRONMENTS_DRAWN]
-    return curves_figure({c.name: list(map(_curve, c.groups[: len(COLOURS)])) for c in contests})
+    return curves_figure([(c.name, [*map(_curve, c.groups[: len(COLOURS)])]) for c in contests])
 
 
 def _diagnostics(run: RunDirectory) -> bytes | None:

@@ -51,7 +51,7 @@ def _run_directories(path: Path, seen: set[Path], in_sweep: bool = False) -> Ite
         return
     ours = entries.keys() & {"config.yaml", "summary.json", "metrics.csv", "eval.csv", "train.log"}
     is_run = len(ours) > 1 or (in_sweep and path.name.isdecimal())
-    if is_run:
+    if is_run or (ours == {"config.yaml"} and _read(RunDirectory(path)).config):
         yield path
     folders = [name for name, is_dir in entries.items() if is_dir and not name.startswith(".")]
     for name in sorted(folders, key=lambda name: (name.isdecimal() and len(name), name)):

@@ -15,6 +15,7 @@ from sac_cli.state import Weights
 from sac_cli.training.replay import bytes_per_row, rows_needed
 
 _PROCESS_BYTES = 400_000_000  # Python, the libraries and a simulator.
+_WORKER_BYTES = 100_000_000  # A copy's subprocess, which shares the libraries.
 
 
 def machine_memory() -> int:
@@ -34,8 +35,9 @@ def _memory_without_buffer(config: Config, spaces: Spaces) -> int:
     sizes = spaces.observation.size, spaces.action.size
     parameters = sum(map(math.prod, weight_shapes(config, *sizes).values()))
     activations = config.batch_size * (sum(sizes) + sum(config.networks.hidden))
+    workers = config.env.num if config.env.num > 1 and config.env.subprocesses else 0
     # Gradients, moments, the best weights and a save's copies; every pass, forward and back.
-    return _PROCESS_BYTES + 4 * (16 * parameters + 16 * activations)
+    return _PROCESS_BYTES + workers * _WORKER_BYTES + 4 * (16 * parameters + 16 * activations)
 
 
 def check_target_entropy(config: Config, spaces: Spaces) -> None:
@@ -54,7 +56,7 @@ def check_fit(config: Config, spaces: Spaces) -> None:
     if needed > memory:
         spare = memory - _memory_without_buffer(config, spaces)
         fits = spare // bytes_per_row(spaces.observation.size, spaces.action.size)
-        remedy = "Lower networks.hidden or batch_size."
+        remedy = "Lower networks.hidden, batch_size or env.num."
         if fits >= config.batch_size:
             remedy = f"buffer_size={fits - fits % 10 ** max(len(str(fits)) - 2, 0)} fits."
         raise UsageError(

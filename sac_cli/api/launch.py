@@ -53,17 +53,12 @@ def launch(
             directory.read_config()  # Leave no lock file where there is no run.
             resources.enter_context(exclusive(directory.path))
             config = resumed_config(directory, settings)
-            if is_finished(directory, config):
+            if directory.is_finished(config):
                 return Outcome(config, directory.path, directory.read_summary())
             run = Run(config, directory, function, listeners, resources)
         with StopRequest() as stop:
             summary = run.execute(stop)
     return Outcome(config, directory.path, summary, stop.signal)
-
-
-def is_finished(directory: RunDirectory, config: Config) -> bool:
-    summary = directory.read_summary()
-    return summary.get("status") == "finished" and summary.get("steps", 0) >= config.total_steps
 
 
 def pop_path(settings: Settings, key: str) -> Path | None:

@@ -25,8 +25,8 @@ from sac_cli.training.recorder import Recorder
 from sac_cli.training.trainer import Trainer
 
 _AFTER_DIVERGENCE = (
-    "The last save is intact, but resuming it would only repeat this. Start a new run with a "
-    "lower lr or tau, or with rewards and observations scaled nearer to 1 (see reward_scale)."
+    "Resuming would only repeat this. Start a new run with a lower lr or tau, or with rewards and "
+    "observations scaled nearer to 1 (see reward_scale)."
 )
 
 
@@ -80,13 +80,14 @@ class Run:
             self._end("interrupted")
             raise
         except DivergenceError as error:
-            raise self._failed(DivergenceError(f"{error} {_AFTER_DIVERGENCE}")) from None
+            message = f"{error} {self._last_save()} {_AFTER_DIVERGENCE}"
+            raise self._failed(DivergenceError(message)) from None
         except EnvError as error:
             raise self._failed(error) from error.__cause__
         except OSError as error:
             message = (
-                f"Cannot write to {self.directory.path}: {error.strerror or error}. The previous "
-                "save is intact. Free some disk space, or move the directory, and resume."
+                f"Cannot write to {self.directory.path}: {error.strerror or error}. "
+                f"{self._last_save()} Free some disk space, or move the directory, and resume."
             )
             raise self._failed(RunError(message)) from error
         except Exception as error:
@@ -94,7 +95,13 @@ class Run:
             raise
         return summary
 
+    def _last_save(self) -> str:
+        if not self._saves.exists():
+            return "The run had not saved yet."
+        return f"The previous save is intact, at step {self._saves.peek()['step']:,}."
+
     def _begin(self) -> None:
+        self._keep_closing_best()
         # In this order, a finished run that is being extended never looks finished too early.
         if self.directory.config.exists():
             self._write_summary("running")
@@ -109,6 +116,13 @@ class Run:
             self.directory.best.unlink(missing_ok=True)
         if self.config.warmup_steps >= self.config.total_steps:
             self._loop.note("warmup_steps covers the whole run, so nothing will be learned.")
+
+    def _keep_closing_best(self) -> None:
+        """A longer run drops the evaluation that closed this one, but must not lose its policy."""
+        summary, step = self.directory.read_summary(), self._trainer.step
+        if summary.get("best_step") == step != self._loop.best.get("step"):
+            kept = self.directory.checkpoints / f"step-{step}.safetensors"
+            self._recorder.write_checkpoint(kept, self._trainer.learner.weights(), step)
 
     def _save(self) -> None:
         state = {

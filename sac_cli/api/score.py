@@ -60,6 +60,8 @@ def score(
 
 
 def _changed(config: Config, changes: Settings) -> EnvConfig:
+    for key in changes.keys() & {"env.num", "env.subprocesses"}:
+        raise UsageError(f"sac-eval plays in one copy of the environment. Leave {key} out.")
     settings = config.settings()
     named = [resolve_id(changes.pop("env.id"))] if "env.id" in changes else []
     same = ids.permitted(config.env.id, named)

@@ -6,16 +6,39 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn, TextIO
 
 from rich.console import Console
 from rich.text import Text
 
 from sac_cli.errors import RunError, UsageError
 
-# Users' words are never markup, and a command to paste is never broken across lines.
-out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+class _Forgiving:
+    """A stream whose failure ends only the output. A closed pipe must not cost a run."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self.lost = stream, False
+
+    def write(self, text: str) -> None:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError:
+            self.lost = True
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def _console(stream: Any) -> Console:
+    """Users' words are never markup, and a command to paste is never broken across lines."""
+    return Console(file=stream, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+_stdout = _Forgiving(sys.stdout)
+out, err = _console(_stdout), _console(_Forgiving(sys.stderr))
 
 
 def run_command(help_text: str, command: Callable[[list[str]], int]) -> NoReturn:
@@ -50,8 +73,10 @@ def show_note(message: str, console: Console = out) -> None:
 
 
 def show_command(purpose: str, command: str) -> None:
-    out.print(purpose)
-    out.print(plain(command), style="bold cyan")
+    text = Text.assemble(purpose, "\n", (plain(command), "bold cyan"))
+    out.print(text)
+    if _stdout.lost:  # Ctrl-C also ends the `tee` that the output went to.
+        err.print(text)
 
 
 def plain(text: object) -> str:

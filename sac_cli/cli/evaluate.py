@@ -1,8 +1,7 @@
 """sac-eval"""
 
 import json
-import sys
-from contextlib import redirect_stdout
+import os
 from typing import NoReturn
 
 from sac_cli.cli.console import err, out, plain, run_command, show_note
@@ -56,18 +55,22 @@ def _evaluate(arguments: list[str]) -> int:
         section="env",
     )
     as_json = options.pop("json")
-    with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Environments like to print.
-        source, result, notes = score(**options)
+    if as_json:  # Simulators like to print, from C too.
+        json_output = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
+    source, result, notes = score(**options)
     for note in notes:
         show_note(note, err)
     figures = result.figures()
     if as_json:
-        print(json.dumps(source | figures | {"returns": result.returns}))
+        print(
+            json.dumps(source | figures | {"returns": result.returns}), file=json_output, flush=True
+        )
         return 0
     out.print(plain("{env}: {checkpoint}, step {step:,}".format_map(source)))
     out.print(
         f"Return: {figure(figures['return_mean'])} ± {figure(figures['return_std'])} "
-        f"over {figures['episodes']} episodes",
+        f"over {figures['episodes']} episode{'s' * (figures['episodes'] > 1)}",
         style="bold",
     )
     out.print(f"Range:  {figure(figures['return_min'])} to {figure(figures['return_max'])}")

@@ -18,8 +18,12 @@ def sweep(texts: dict[str, str], print_only: bool) -> int:
         return 0
     try:
         work.run()
-    except RunError as error:  # The launcher's. What the jobs did is still worth showing.
+    except RunError as error:  # A launcher's or Optuna's. What the jobs did is still worth showing.
         show_error(str(error))
+        return _conclude(work, texts) or 1
+    except KeyboardInterrupt:
+        if not work.stop():  # It had not begun.
+            raise
     return _conclude(work, texts)
 
 

@@ -6,7 +6,7 @@ It only reads the jobs' directories, so it works whichever launcher runs them, a
 import math
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from rich.console import Group
@@ -55,7 +55,9 @@ class _Watched:
 
 
 @contextmanager
-def watch(directories: Sequence[RunDirectory], at_once: int | None) -> Iterator[None]:
+def watch(
+    directories: Sequence[RunDirectory], at_once: int | None, stopping: Callable[[], bool]
+) -> Iterator[None]:
     configs = [directory.read_config() for directory in directories]
     names = map(label, differences([typed_form(config.settings()) for config in configs]))
     jobs = list(map(_Watched, directories, names, (config.total_steps for config in configs)))
@@ -76,7 +78,11 @@ def watch(directories: Sequence[RunDirectory], at_once: int | None) -> Iterator[
             live.update(_table(jobs), refresh=True)
 
     def keep_refreshing() -> None:
+        announced = False
         while not done.wait(0.5):
+            if stopping() and not announced:
+                announced = True
+                out.print("Stopping: the running jobs are saving. Ctrl-C again ends them at once.")
             refresh()
 
     thread = threading.Thread(target=keep_refreshing, daemon=True)

@@ -61,7 +61,7 @@ def _train(arguments: list[str]) -> int:
     from sac_cli.sweeps.directory import is_sweep_directory
 
     multirun = any([_take(arguments, "-m"), _take(arguments, "--multirun")])
-    print_only = _take(arguments, "--cfg", "job")
+    print_only = _take(arguments, "--cfg", "job") or _take(arguments, "--cfg=job")
     texts = split(arguments)
     resume = single_values({"resume": texts["resume"]})["resume"] if "resume" in texts else None
     if resume is not None and print_only:

@@ -12,7 +12,7 @@ from hydra.core.override_parser.types import IntervalSweep, Override, QuotedStri
 from hydra.errors import HydraException
 
 from sac_cli.config.rules import path
-from sac_cli.config.schema import KWARGS, Settings
+from sac_cli.config.schema import KWARGS, Settings, check_count_spelling
 from sac_cli.envs import ids
 from sac_cli.errors import UsageError
 
@@ -65,6 +65,8 @@ def choices(key: str, text: str) -> list[Any]:
         return [_path(key, text)]
     if key in PATHS_THAT_SWEEP:
         return [_path(key, part) for part in text.split(",")]
+    for part in text.split(","):
+        check_count_spelling(key, part)
     override = _parse(key, text)
     if override is None:
         return [text]

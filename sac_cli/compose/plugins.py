@@ -78,7 +78,9 @@ class HydraSetup:
             launcher = Plugins.instance().instantiate_launcher(
                 hydra_context=_context(config), task_function=partial(_task, run_job), config=config
             )
-            launcher.launch([[f"job={name}"] for name in names], initial_job_idx=0)
+            size = len(names) if key else at_once or len(names)  # It would start all at once.
+            for first in range(0, len(names), size):
+                launcher.launch([[f"job={n}"] for n in names[first : first + size]], first)
         except Exception as error:  # Each launcher has its own kinds.
             raise RunError(f"The {self.launcher} launcher gave up: {error}") from error
 

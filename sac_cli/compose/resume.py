@@ -40,7 +40,7 @@ def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
                 f"total_steps={config.total_steps} is behind the run, which has taken {step} "
                 "steps. Ask for more, or leave it out."
             )
-    elif directory.last.exists():  # A save is always written before this checkpoint.
+    elif directory.last.exists() and not directory.is_finished(config):  # A save comes first.
         raise UsageError(
             f"{directory.path} has lost its resume/ folder, and starting over would overwrite its "
             "checkpoints. Restore the folder, or start a new run from them with init=."

@@ -32,11 +32,11 @@ def differences(settings: Sequence[Settings]) -> list[Settings]:
 
 
 def label(settings: Settings) -> str:
-    """For reading, not for pasting: text is not quoted, and a file's directory is left out."""
+    """For reading, not for pasting: text is not quoted, and a file's path is shortened."""
 
     def shown(key: str, value: object) -> str:
         if key == "env" and ".py:" in str(value):
-            return str(value).rpartition("/")[2]
+            return "/".join(str(value).split("/")[-2:])
         if isinstance(value, float):
             return repr(value).removesuffix(".0")
         return value if isinstance(value, str) else as_text(key, value)

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from sac_cli.config.schema import check_count_spelling
 from sac_cli.errors import UsageError
 
 MAX_BYTES = 100_000
@@ -16,7 +17,7 @@ _OVER_THE_LIMITS = (
 )
 
 _INT, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
-_DIGITS = r"[0-9][0-9_]*"
+_DIGITS = r"(0|[1-9][0-9_]*)"  # 024 stays text, as on the command line: it may be half of 1,024.
 
 
 class _Numbers(yaml.resolver.Resolver):
@@ -30,7 +31,7 @@ class _Numbers(yaml.resolver.Resolver):
 
 for _tag, _pattern in {
     _INT: _DIGITS,
-    _FLOAT: rf"({_DIGITS}\.?[0-9_]*|\.{_DIGITS})(e[-+]?[0-9]+)?|\.inf|\.nan",
+    _FLOAT: rf"({_DIGITS}(\.[0-9_]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|\.inf|\.nan",
 }.items():
     _Numbers.add_implicit_resolver(
         _tag, re.compile(rf"[-+]?({_pattern})$", re.IGNORECASE), list("-+.0123456789")
@@ -40,12 +41,14 @@ for _tag, _pattern in {
 class _Loader(_Numbers, yaml.CSafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     problem = f"{key.value} is set twice. Keep one of the two"
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
+                if isinstance(value, yaml.ScalarNode):
+                    check_count_spelling(key.value, value.value)
         return super().construct_mapping(node, deep)
 
 
@@ -77,7 +80,9 @@ def read_yaml(path: Path) -> dict[Any, Any]:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
         raise UsageError(f"{path}, {_explain(error, source)}") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:  # Tags raise these.
         raise UsageError(f"{path} is not valid YAML: {error}") from None
     if data is not None and not isinstance(data, dict):
         raise UsageError(f"{path} must hold lines of the form 'key: value', such as 'gamma: 0.98'.")

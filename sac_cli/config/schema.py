@@ -1,5 +1,6 @@
 """Every setting with its rule. The defaults, and what each setting means, are in `configs/`."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from typing import Annotated, Any
@@ -88,6 +89,9 @@ class Config:
     save: Interval
 
     def __post_init__(self) -> None:
+        for name, value in self.env.kwargs.items():
+            if _has_nan(value):
+                raise UsageError(f"env.kwargs.{name} is {value}. Give it a number.")
         for key, needed in (("batch_size", self.batch_size), ("env.num", self.env.num)):
             if needed > self.buffer_size:
                 raise UsageError(
@@ -121,6 +125,12 @@ class Config:
         return flatten(self.to_dict())
 
 
+def _has_nan(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_nan, value.values() if isinstance(value, dict) else value))
+    return str(value).lower() == "nan"  # To YAML, `nan` without a dot is text.
+
+
 def _with_lists(items: list[tuple[str, Any]]) -> dict[str, Any]:
     return {key: list(value) if isinstance(value, tuple) else value for key, value in items}
 
@@ -149,6 +159,9 @@ def _keys(section: Any, prefix: str = "") -> Iterator[str]:
 KEYS = tuple(_keys(Config))
 SECTIONS = frozenset(key.partition(".")[0] for key in KEYS if "." in key)
 
+_COUNTS = {"total_steps", "warmup_steps", "buffer_size", "batch_size", "target_interval"}
+_COUNTS |= {"every", "episodes", "max_episode_steps"}
+
 # What users of Stable-Baselines3 and CleanRL will try first.
 _OTHER_NAMES = {
     "learning_rate": "lr",
@@ -161,6 +174,12 @@ _OTHER_NAMES = {
     "n_envs": "env.num",
     "num_envs": "env.num",
 }
+
+
+def check_count_spelling(key: str, text: str) -> None:
+    """`100.000` is a hundred to Python, and a hundred thousand to half the world."""
+    if key.rpartition(".")[2] in _COUNTS and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
+        raise UsageError(f"{key} is {text}, which is ambiguous. Write {text.replace('.', '_')}.")
 
 
 def check_key(key: str) -> None:

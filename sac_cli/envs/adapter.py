@@ -1,6 +1,8 @@
 """One environment as the agent sees it: flat finite observations in, actions in [-1, 1] out."""
 
 import math
+import reprlib
+import warnings
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,7 +14,8 @@ from numpy.typing import NDArray
 
 from sac_cli.config import EnvConfig
 from sac_cli.envs.describe import describe
-from sac_cli.envs.make import OLD_API, EnvFunction, crash, make_env, time_limits, users_code
+from sac_cli.envs.faults import OLD_API, crash, users_code
+from sac_cli.envs.make import EnvFunction, make_env, time_limits
 from sac_cli.envs.spaces import SpaceMismatch
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.state import Array, all_finite
@@ -44,11 +47,12 @@ class Recording:
 
     seed: int
     actions: Array
-    checksums: NDArray[np.uint32]  # Of the first observation, and of the one after each action.
+    checksums: NDArray[np.uint32]  # Of the reset, and of each action's outcome.
 
 
-def checksum(observation: Array) -> int:
-    return zlib.crc32(observation.data)
+def checksum(observation: Array, reward: float = 0.0) -> int:
+    """With the reward, since that may be all that shows of a hidden goal."""
+    return zlib.crc32(observation.data, hash(reward) & 0xFFFFFFFF)
 
 
 class Adapter(gym.Env[Array, Array]):
@@ -72,14 +76,14 @@ class Adapter(gym.Env[Array, Array]):
         """Reset and step once, so that the usual mistakes become advice before a run begins."""
         try:
             self.reset(seed=seed)
-            self.step(np.zeros(self.spaces.action.size, np.float32))
+            self.step(np.full(self.spaces.action.size, 0.01, np.float32))  # Gentle, but not 0.
         except BrokenContract as error:
             raise UsageError(str(error)) from None
         except EnvError as error:
             for symptom, cause in _OLD_API_SYMPTOMS.items():
                 if symptom in str(error):
                     raise UsageError(OLD_API.format(cause)) from None
-            # Any other fault will come again in the run, which records it and can be resumed.
+            raise EnvError(f"In the check before the run: {error}") from error.__cause__
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -99,7 +103,7 @@ class Adapter(gym.Env[Array, Array]):
         """As Gymnasium's, but `info` is empty until the last step, when it holds the Episode."""
         try:
             result: Any = self.env.step(self.spaces.action.scale(action))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise crash(error, "in step") from error
         if not isinstance(result, (tuple, list)) or len(result) != 5:
             raise BrokenContract(OLD_API.format("step does not return 5 values"))
@@ -107,31 +111,42 @@ class Adapter(gym.Env[Array, Array]):
         reward = _number(reward, "the reward")
         if not abs(reward) <= _LARGEST_FLOAT32:
             raise EnvError(f"The environment's reward is {reward}, not a finite float32.")
+        try:
+            terminated, truncated, info = bool(terminated), bool(truncated), info or {}
+            success = info.get("is_success")
+        except (ValueError, AttributeError):
+            raise BrokenContract(
+                "The environment's step must end with one truth value for terminated, one for "
+                f"truncated and a dict for info, but it gave {reprlib.repr(tuple(result[2:]))}."
+            ) from None
         if terminated:  # Nothing is ever learned from this observation, so it may be anything.
             flat = np.zeros(self.spaces.observation.size, np.float32)
         else:
             flat = self._observe(observation)
-        self._count(reward, info or {})
+        self._count(reward, success, info)
         ending = {"episode": self.episode} if terminated or truncated else {}
-        return flat, reward, bool(terminated), bool(truncated), ending
+        return flat, reward, terminated, truncated, ending
 
     def render(self) -> Any:
         with users_code("in render"):
             return self.env.render()
 
     def close(self) -> None:
-        self.env.close()
+        try:
+            self.env.close()
+        except Exception as error:  # The work is done and saved by now, so this fails nothing.
+            warnings.warn(str(crash(error, "in close")), stacklevel=1)
 
     def _replay(self, recording: Recording) -> Array | None:
-        """Gives up at the first observation that differs, so a robot is not driven blind."""
+        """Gives up at the first outcome that differs, so a robot is not driven blind."""
         observation, _ = self.reset(seed=recording.seed)
-        for action, expected in zip(recording.actions, recording.checksums[:-1], strict=True):
-            if checksum(observation) != expected:
+        if checksum(observation) != recording.checksums[0]:
+            return None
+        for action, expected in zip(recording.actions, recording.checksums[1:], strict=True):
+            observation, reward, terminated, truncated, _ = self.step(action)
+            if terminated or truncated or checksum(observation, reward) != expected:
                 return None
-            observation, _, terminated, truncated, _ = self.step(action)
-            if terminated or truncated:
-                return None
-        return observation if checksum(observation) == recording.checksums[-1] else None
+        return observation
 
     def _observe(self, observation: Any) -> Array:
         spec = self.spaces.observation
@@ -151,12 +166,12 @@ class Adapter(gym.Env[Array, Array]):
             )
         return flat
 
-    def _count(self, reward: float, info: Mapping[str, Any]) -> None:
+    def _count(self, reward: float, success: Any, info: Mapping[str, Any]) -> None:
         episode = self.episode
         episode.total_reward += reward
         episode.length += 1
-        if info.get("is_success") is not None:
-            episode.success = bool(_number(info["is_success"], "info['is_success']"))
+        if success is not None:
+            episode.success = bool(_number(success, "info['is_success']"))
         for name in self._logged:
             if name in info:
                 value = _number(info[name], f"info[{name!r}], named in env.log_info,")

@@ -129,7 +129,7 @@ class Copies:
 def _in_worker(config: EnvConfig, function: EnvFunction | None, run_pid: int) -> Adapter:
     if os.getpid() != run_pid:  # Gymnasium also makes one here, to read its spaces.
         for number in STOP_SIGNALS:  # A run that is stopped needs its workers to finish the step.
-            signal.signal(number, signal.SIG_IGN)
+            signal.signal(number, lambda *_: None)  # SIG_IGN would pass to a simulator's children.
         threading.Thread(target=_end_with, args=(run_pid,), daemon=True).start()
     return Adapter(config, function)
 

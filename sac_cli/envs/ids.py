@@ -1,9 +1,13 @@
 """The kinds of environment id: registered, `module:Id`, `file.py:Class`, and `<function>`."""
 
+import inspect
 import re
 import shlex
+import zlib
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from sac_cli.errors import UsageError
 
@@ -13,9 +17,23 @@ def file_and_name(env_id: str) -> tuple[Path, str] | None:
     return (Path(file), name) if file.endswith(".py") else None
 
 
-def function_id(function: object) -> str:
-    """The id under which a function given to `train` is recorded."""
-    return f"<{getattr(function, '__name__', type(function).__name__).strip('<>')}>"
+def function_id(function: Any) -> str:
+    """The id under which a function given to `train` is recorded: `<name#digest>`.
+
+    Two lambdas have one name, and a report must not pool them. The digest is of the function's
+    code and of the values that it uses from outside.
+    """
+    used: list[Any] = []
+    while isinstance(function, partial):
+        used += [function.args, function.keywords]
+        function = function.func
+    if inspect.isfunction(function):
+        code, outside = function.__code__, inspect.getclosurevars(function)
+        used += [code.co_code, code.co_names, code.co_consts, function.__defaults__]
+        used += sorted({**outside.globals, **outside.nonlocals}.items())
+    name = getattr(function, "__name__", type(function).__name__).strip("<>")
+    without_addresses = re.sub(r" at 0x[^>]*", "", repr(used))
+    return f"<{name}#{zlib.crc32(without_addresses.encode()):08x}>" if used else f"<{name}>"
 
 
 def is_function(env_id: str) -> bool:
@@ -29,14 +47,17 @@ def names_code(env_id: str) -> bool:
 
 def short_name(env_id: str) -> str:
     """The id without its file or module, in characters that are safe in any directory name."""
-    return re.sub(r"[^\w.-]+", "_", env_id.rpartition(":")[2], flags=re.ASCII).strip("._") or "env"
+    return (
+        re.sub(r"[^\w.-]+", "_", _identity(env_id).rpartition(":")[2], flags=re.ASCII).strip("._")
+        or "env"
+    )
 
 
 def permitted(stored: str, typed: Sequence[str]) -> str | None:
     """The id to use for a stored one, or None if it names code that the user did not.
 
     A stored id is data, and only the user can have something imported. A file may have moved
-    since, so it counts as the same under the same file and class names.
+    since, and a function been mended, so they count as the same under the same names.
     """
     if not names_code(stored) or stored in typed:
         return stored
@@ -44,6 +65,8 @@ def permitted(stored: str, typed: Sequence[str]) -> str | None:
 
 
 def _identity(env_id: str) -> str:
+    if is_function(env_id):
+        return env_id.partition("#")[0]
     located = file_and_name(env_id)
     return f"{located[0].name}:{located[1]}" if located else env_id
 

@@ -1,16 +1,10 @@
 """From an id to an environment."""
 
-import importlib
-import importlib.util
 import inspect
 import sys
-import traceback
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import gymnasium as gym
@@ -18,16 +12,12 @@ from gymnasium.envs import registration
 
 from sac_cli.config import EnvConfig, rules
 from sac_cli.envs import ids
-from sac_cli.errors import EnvError, UsageError, did_you_mean, missing_extra
+from sac_cli.envs.faults import OLD_API, users_code
+from sac_cli.envs.importing import import_file, import_module
+from sac_cli.errors import UsageError, did_you_mean, missing_extra
 
 Env = gym.Env[Any, Any]
 EnvFunction = Callable[..., Env]
-
-OLD_API = (
-    "The environment follows the old Gym API: {}. In Gymnasium it derives from gymnasium.Env, "
-    "reset(self, *, seed=None, options=None) returns (observation, info), and step returns "
-    "(observation, reward, terminated, truncated, info)."
-)
 
 
 def resolve_id(env_id: str) -> str:
@@ -112,7 +102,7 @@ def _call(function: EnvFunction, config: EnvConfig) -> Env:
 def _make_registered(config: EnvConfig) -> Env:
     module, _, name = config.id.rpartition(":")
     if module:
-        _import_module(module)
+        import_module(module)
     spec = _registered(name)
     if "max_episode_steps" in config.kwargs:
         raise UsageError("Set the time limit with env.max_episode_steps, not in env.kwargs.")
@@ -143,6 +133,11 @@ def _check_arguments(function: Callable[..., Any], kwargs: dict[str, Any]) -> No
         signature.bind_partial(**kwargs)
     except TypeError:
         name = next(name for name in kwargs if name not in signature.parameters)
+        if name == "render_mode":
+            raise UsageError(
+                "The environment cannot be shown or filmed: it takes no render_mode. Give it that "
+                "argument and a render() method, as Gymnasium's environments have."
+            ) from None
         raise UsageError(
             f"The environment takes no env.kwargs.{name}.{did_you_mean(name, signature.parameters)}"
             f" Its arguments are: {', '.join(signature.parameters) or 'none'}."
@@ -152,72 +147,9 @@ def _check_arguments(function: Callable[..., Any], kwargs: dict[str, Any]) -> No
 def _from_file(file: Path, name: str) -> EnvFunction:
     if not file.is_file():
         raise UsageError(f"There is no file {file}. Check the path in env=.")
-    module = _import_file(file, file.stat().st_mtime_ns)
+    module = import_file(file)
     function: EnvFunction | None = getattr(module, name, None)
     if not callable(function):
         hint = did_you_mean(name, vars(module)) or " Check the name after the colon."
         raise UsageError(f"{file} has no class or function {name}.{hint}")
     return function
-
-
-@cache
-def _import_file(file: Path, modified: int) -> ModuleType:
-    """Import once, and again when the file has been edited, as happens beside a notebook."""
-    spec = importlib.util.spec_from_file_location(f"sac_cli_env_{file.stem}", file)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(file.parent))  # As for a script, so that it finds its neighbours.
-    with _importing(file.name):
-        spec.loader.exec_module(module)
-    return module
-
-
-def _import_module(name: str) -> None:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    with _importing(name):
-        try:
-            importlib.import_module(name)
-        except ModuleNotFoundError as error:
-            if f"{name}.".startswith(f"{error.name}."):
-                raise UsageError(
-                    f"There is no module {name}. Install it, or name a file: env=file.py:Class"
-                ) from None
-            raise
-
-
-@contextmanager
-def _importing(name: str) -> Iterator[None]:
-    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # No __pycache__ left behind.
-    with users_code(f"while {name} was imported"):
-        try:
-            yield
-        except ModuleNotFoundError as error:
-            if error.name == "gym":
-                raise UsageError(OLD_API.format(f"{name} imports gym")) from None
-            raise
-        finally:
-            sys.dont_write_bytecode = before
-
-
-def crash(error: Exception, when: str) -> EnvError:
-    """The user's exception with its traceback as text, which can cross between processes."""
-    frames = error.__traceback__
-    while frames and frames.tb_next and _is_ours(frames.tb_frame.f_globals.get("__name__", "")):
-        frames = frames.tb_next
-    trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-    return EnvError(f"The environment raised {type(error).__name__} {when}: {error}\n\n{trace}\n")
-
-
-def _is_ours(module: str) -> bool:
-    return module.startswith(("sac_cli.", "contextlib", "importlib", "gymnasium.wrappers.common"))
-
-
-@contextmanager
-def users_code(when: str) -> Iterator[None]:
-    try:
-        yield
-    except (UsageError, EnvError):
-        raise
-    except Exception as error:
-        raise crash(error, when) from error

@@ -4,7 +4,7 @@ A checkpoint stores these descriptions, so a policy acts without its environment
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -114,8 +114,12 @@ class ObservationSpec:
         first = self.parts[0]
         if not first.path:
             return first.encode(observation)
-        if isinstance(observation, list) and isinstance(first.path[0], str):  # A list of Dicts.
-            return np.stack([self.flatten(item) for item in observation])
+        is_dict = isinstance(first.path[0], str)
+        if isinstance(observation, list) and (is_dict or {*map(type, observation)} == {tuple}):
+            return np.stack([self.flatten(item) for item in observation])  # Whole observations.
+        last = self.parts[-1].path[0]
+        if isinstance(last, int) and isinstance(observation, Sized) and len(observation) > last + 1:
+            raise SpaceMismatch(f"the observation has more than the {last + 1} parts of its space")
         stretches = [part.encode(observation) for part in self.parts]
         if len({stretch.shape[:-1] for stretch in stretches}) > 1:
             raise SpaceMismatch("the parts of the observation have different batch sizes")

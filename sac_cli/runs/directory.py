@@ -82,7 +82,9 @@ class RunDirectory:
 
     def read_config(self) -> Config:
         if not self.config.is_file():
-            raise UsageError(f"There is no run in {self.path}: it has no config.yaml.")
+            raise UsageError(
+                f"There is no run in {self.path}: give the directory that holds its config.yaml."
+            )
         data = read_yaml(self.config)
         try:
             return Config.from_dict(data)
@@ -99,9 +101,15 @@ class RunDirectory:
         except FileNotFoundError:
             return {}
         except (OSError, TypeError, ValueError, RecursionError) as error:
-            raise UsageError(f"{self.summary} is unreadable: {error}.") from None
+            raise UsageError(
+                f"{self.summary} is unreadable ({error}). Delete it to resume."
+            ) from None
         check_version(self.summary, summary.get("format_version"))
         return summary
+
+    def is_finished(self, config: Config) -> bool:
+        summary = self.read_summary()
+        return summary.get("status") == "finished" and summary.get("steps", 0) >= config.total_steps
 
     def summary_stamp(self) -> int | None:
         """Changes whenever the summary is written."""

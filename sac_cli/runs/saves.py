@@ -62,6 +62,8 @@ class Saves:
         state = read_state(self.state_file)
         self._segments = [(int(start), int(stop)) for start, stop in state["segments"]]
         for start, stop in self._segments:
+            if not self._path(start, stop).exists():
+                raise ValueError(f"{self._path(start, stop).name} is missing")
             replay.load_segment(start, read_state(self._path(start, stop)))
         return state
 

@@ -26,7 +26,7 @@ class Table:
         """Rows past `keep_rows` were written after the last save, and will come again."""
         self.path, self._columns = path, columns
         lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
-        kept = lines[: 1 + keep_rows] if keep_rows else []
+        kept = [line for line in lines[: 1 + keep_rows] if keep_rows and line.endswith(b"\n")]
         with path.open("ab") as file:
             file.truncate(sum(map(len, kept)))
         self.rows = len(kept) - 1
@@ -45,9 +45,18 @@ class Table:
             os.fsync(file.fileno())
 
 
+def is_appendable(path: Path) -> bool:
+    try:
+        columns = tuple(name for name in read_table(path) if not name.startswith("info/"))
+    except (ValueError, csv.Error):
+        return False
+    return columns in (METRICS_COLUMNS, EVAL_COLUMNS, ())
+
+
 def read_table(path: Path, last: int | None = None) -> dict[str, list[float]]:
     """Columns by name, with NaN for empty cells. A last row that is half written is left out."""
-    header, *rows = list(csv.reader(io.StringIO(path.read_text("utf-8-sig")))) or [[]]
+    text = path.read_text("utf-8-sig")
+    header, *rows = list(csv.reader(io.StringIO(text[: text.rfind("\n") + 1]))) or [[]]
     rows = [row for row in rows[-(last or 0) :] if len(row) == len(header)]
     return {
         name: [float(row[index]) if row[index] else math.nan for row in rows]

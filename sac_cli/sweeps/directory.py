@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from sac_cli.config import Config, rules
 from sac_cli.errors import UsageError
@@ -24,20 +25,20 @@ class SweepDirectory:
         if self.path.is_dir() and (jobs := self.jobs()):
             raise UsageError(f"{self.path} already holds {jobs[0].path}. Choose another out=.")
 
-    def mark(self, kind: str) -> None:
-        """Record that this is a "grid" or a "search"."""
-        content = {"kind": kind, "format_version": FORMAT_VERSION}
+    def mark(self, kind: str, arguments: dict[str, str] | None = None) -> None:
+        """Record that this is a "grid", or a "search" with the arguments that define its study."""
+        content = {"kind": kind, "arguments": arguments, "format_version": FORMAT_VERSION}
         write_atomically(self._file, json.dumps(content).encode())
 
-    def kind(self) -> str | None:
+    def marking(self) -> dict[str, Any]:
         if not self._file.is_file():
-            return None
+            return {}
         try:
             content = dict(json.loads(self._file.read_bytes()))
         except (TypeError, ValueError, RecursionError):
             raise UsageError(f"{self._file} is unreadable. Resume the jobs one by one.") from None
         check_version(self._file, content.get("format_version"))
-        return str(content.get("kind"))
+        return content
 
     def jobs(self) -> list[RunDirectory]:
         numbered = [path for path in self.path.iterdir() if path.name.isdecimal() and path.is_dir()]

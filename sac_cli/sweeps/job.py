@@ -5,6 +5,8 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass
 
+import psutil
+
 from sac_cli.errors import UsageError
 from sac_cli.runs.directory import RunDirectory, exclusive
 
@@ -45,6 +47,12 @@ class JobProcess:
         assert self._process.stdin is not None
         self._asked_to_stop = True
         self._process.stdin.close()
+
+    def kill(self) -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(self._process.pid)
+            for member in (*process.children(recursive=True), process):
+                member.kill()
 
     def finish(self) -> int:
         """Wait for its end, and return its exit status. If it could not say why it failed, do."""

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from sac_cli.api.checks import check_fit, check_target_entropy, memory_needed, starting_weights
-from sac_cli.api.launch import is_finished
 from sac_cli.compose.overrides import choices, single_values
 from sac_cli.compose.resume import resumed_config
 from sac_cli.config import Config
@@ -44,6 +43,7 @@ class Planner:
 
     def unfinished(self, directories: Sequence[RunDirectory], texts: dict[str, str]) -> list[Job]:
         """The jobs that `resume=` has to run, with the changes in `texts`."""
+        directories = list(filter(_is_readable, directories))  # The ranking lists the others.
         changes = {key: text for key, text in texts.items() if key != "env"}
         typed = [resolve_id(i) for i in choices("env", texts["env"])] if "env" in texts else []
         stored = [directory.read_config().env.id for directory in directories]
@@ -55,7 +55,7 @@ class Planner:
         jobs = []
         for directory, env_id in zip(directories, permitted, strict=True):
             config = resumed_config(directory, single_values(changes) | {"env": env_id})
-            if not is_finished(directory, config):
+            if not directory.is_finished(config):
                 self.check(config)
                 jobs.append(self.job(directory, config, [f"{k}={v}" for k, v in changes.items()]))
         return jobs
@@ -71,3 +71,12 @@ class Planner:
             except EnvError:
                 self._spaces[key] = None
         return self._spaces[key]
+
+
+def _is_readable(directory: RunDirectory) -> bool:
+    try:
+        directory.read_config()
+        directory.read_summary()
+    except UsageError:
+        return False
+    return True

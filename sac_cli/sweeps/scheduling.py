@@ -44,11 +44,15 @@ def run_here(jobs: Sequence[Job], at_once: int, should_stop: Callable[[], bool])
             while waiting and len(running) < at_once:
                 running.append(JobProcess(waiting.popleft()))
             time.sleep(_POLL_SECONDS)
-    finally:
         for process in running:
             process.stop()
-    for process in running:
-        process.finish()
+        while running:
+            running[-1].finish()
+            running.pop()
+    except KeyboardInterrupt:  # The second Ctrl-C.
+        for process in running:
+            process.kill()
+        raise
 
 
 def run_with_launcher(

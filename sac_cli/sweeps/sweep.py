@@ -19,7 +19,7 @@ from sac_cli.sweeps.planning import Planner
 from sac_cli.sweeps.scheduling import jobs_at_once, run_here, run_with_launcher
 
 # Shows jobs while they run. It is told how many run at once, where that is known.
-Watch = Callable[[Sequence[RunDirectory], int | None], AbstractContextManager[object]]
+Watch = Callable[[Sequence[RunDirectory], int | None, StopRequest], AbstractContextManager[object]]
 
 
 class Sweep:
@@ -65,7 +65,7 @@ class Sweep:
             self._execute(jobs)
 
     def _resume(self) -> None:
-        if self.is_search or self.directory.kind() == "search":
+        if self.is_search or self.directory.marking().get("kind") == "search":
             raise UsageError(
                 "A search is not resumed but continued: repeat its command with "
                 f"out={self.directory.path}, and new trials join the stored study."
@@ -76,12 +76,11 @@ class Sweep:
                 self._execute(jobs)
 
     def _search(self) -> None:
-        if self.directory.kind() != "search":
-            self.directory.check_free()
         shipped = self._hydra.search_space()
         if any(key.startswith("alpha.") for key in self._texts):
             shipped.pop("alpha", None)
         texts = shipped | self._texts
+        self._check_same_study(texts)
         space = {key: text for key, text in texts.items() if is_sweep(key, text)}
         fixed = single_values({key: text for key, text in texts.items() if key not in space})
         for key in space.keys() & {"env", "env.id", "seed"}:
@@ -103,10 +102,22 @@ class Sweep:
 
         make_directory(self.directory.path)
         with exclusive(self.directory.path), self.stop:
-            self.directory.mark("search")
+            self.directory.mark("search", texts)
             self._hydra.run_search(
                 space, try_out, self._jobs or jobs_at_once(sized, None), self.stop
             )
+
+    def _check_same_study(self, texts: dict[str, str]) -> None:
+        stored = self.directory.marking().get("arguments")
+        if stored is None:
+            self.directory.check_free()
+            return
+        for key in sorted((stored.keys() | texts.keys()) - {"device", "backend", "threads"}):
+            if stored.get(key) != texts.get(key):
+                raise UsageError(
+                    f"The study in {self.directory.path} has another {key}, and its trials must "
+                    "be comparable. Repeat its command, or choose another out=."
+                )
 
     def _add(self, configs: Sequence[Config]) -> list[Job]:
         return list(map(self._planner.job, self.directory.add(configs), configs))
@@ -116,8 +127,8 @@ class Sweep:
             return
         self.attempted |= {job.directory.path for job in jobs}
         here = jobs_at_once(jobs, self._jobs)
-        at_once = here if self._hydra.launcher in (None, "joblib") else self._jobs
-        with self._watch([job.directory for job in jobs], at_once):
+        at_once = self._jobs if self._hydra.launcher == "slurm" else here
+        with self._watch([job.directory for job in jobs], at_once, self.stop):
             if self._hydra.launcher is None:
                 run_here(jobs, here, self.stop)
             else:

@@ -25,10 +25,10 @@ class _Recorder:
         self.actions = bytearray()
         self.checksums = array("I", [checksum(observation)])
 
-    def add(self, action: Array, observation: Array) -> None:
+    def add(self, action: Array, observation: Array, reward: float) -> None:
         if len(self.checksums) <= LONGEST_RECORDING + 1:
             self.actions += action.tobytes()
-            self.checksums.append(checksum(observation))
+            self.checksums.append(checksum(observation, reward))
 
 
 class Collector:
@@ -77,7 +77,7 @@ class Collector:
             if copy in ended:
                 self._recorders[copy] = _Recorder(recorder.number + 1, observations[copy])
             else:
-                recorder.add(actions[copy], observations[copy])
+                recorder.add(actions[copy], observations[copy], rewards[copy])
         self._observations = observations
         self._exploration.advance(list(ended))
         return list(ended.values())

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from sac_cli.config import Config
 from sac_cli.envs.spaces import Spaces
+from sac_cli.errors import UsageError
 from sac_cli.learners.backends import Backend
 from sac_cli.runs.checkpoint import Checkpoint
 from sac_cli.runs.directory import RunDirectory
-from sac_cli.runs.tables import EVAL_COLUMNS, METRICS_COLUMNS, Table
+from sac_cli.runs.tables import EVAL_COLUMNS, METRICS_COLUMNS, Table, is_appendable
 from sac_cli.runs.tensorboard import EventFile
 from sac_cli.state import State, Weights
 from sac_cli.training.events import Listener, Row
@@ -57,6 +58,12 @@ class Recorder(Listener):
         return {section: table.rows for section, table in self._tables.items()}
 
     def load_state(self, state: State) -> None:
+        for path in filter(Path.exists, (self._directory.metrics, self._directory.evaluations)):
+            if not is_appendable(path):
+                raise UsageError(
+                    f"{path} is no longer as the run wrote it; a spreadsheet may have saved it. "
+                    "Restore it, or move it away to resume without its rows."
+                )
         self._saved_rows = {section: int(state[section]) for section in self._saved_rows}
 
     def _append(self, section: str, row: Row) -> None:

@@ -11,9 +11,14 @@ from sac_cli.analysis.ranking import rank
 from sac_cli.analysis.results import find_results
 from sac_cli.compose.layers import compose
 from sac_cli.runs.directory import RunDirectory
-from tests.helpers import sh
+from tests.helpers import quick_train, sh
+from tests.toys import Slider
 
-HOSTILE = ['<img src=x onerror="document.title=1">', "=cmd|' /C calc'!A0", "$\\bad{$ [red]\x1b[2J"]
+HOSTILE = [
+    '<img src=x onerror="document.title=1">',
+    "=cmd|' /C calc'!A0",
+    "$\\bad{$ [red]\x1b[2J 机器人",
+]
 
 
 def write_runs(returns, status="finished", **settings):
@@ -72,6 +77,18 @@ def test_environments_are_never_pooled():
     ]
 
 
+def test_functions_are_told_apart_by_what_they_make():
+    for seed, gain in enumerate([0.1, 0.2, 0.2]):
+        quick_train(lambda gain=gain: Slider(gain), seed=seed, total_steps=5, out=f"runs/{seed}")
+    assert sorted(group.seeds for group in ranking().groups) == [[0], [1, 2]]
+
+
+def test_an_easier_task_is_not_called_a_winner():
+    write_runs([1, 2, 3])
+    write_runs([101, 102, 103], **{"env.max_episode_steps": 5})
+    assert "easier task" in ranking().contests[0].verdict
+
+
 def test_what_cannot_be_ranked_is_listed_and_not_averaged_in():
     write_runs([1, 2])
     write_runs([90])
@@ -93,7 +110,9 @@ def test_what_cannot_be_ranked_is_listed_and_not_averaged_in():
 def test_users_words_stay_text_in_the_terminal_the_table_and_a_browser(tmp_path):
     for index, text in enumerate(HOSTILE):
         write_runs([index, index + 1], **{"env.kwargs.note": text.replace("${", "")})
-    stdout = sh("sac-report", "runs=runs", env=os.environ | {"COLUMNS": "200"}).stdout
+    result = sh("sac-report", "runs=runs", env=os.environ | {"COLUMNS": "200"})
+    stdout = result.stdout
+    assert not result.stderr
     assert "[red]\\x1b[2J" in stdout and "\x1b" not in stdout
     with Path("runs/report.csv").open(newline="") as file:
         assert "'" + HOSTILE[1] in [row["env.kwargs.note"] for row in csv.DictReader(file)]

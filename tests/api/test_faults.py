@@ -10,6 +10,7 @@ from tests.helpers import (
     quick_arguments,
     quick_train,
     sh,
+    start,
     summary,
     toy,
     weights_of,
@@ -21,6 +22,7 @@ from tests.helpers import (
     [
         ("raise", "At step 250: .*ZeroDivisionError in step: the gearbox jammed"),
         ("observation", r"At step 250: .*observation\[1\] is nan"),
+        ("quit", "At step 250: .*SystemExit"),
         ("reward", "At step 250: .*reward is inf"),
     ],
 )
@@ -42,6 +44,19 @@ def test_the_users_traceback_is_shown_once(copies):
     assert result.stderr.count("Traceback") == 1
     assert 'toys.py", line' in result.stderr and "sac_cli/" not in result.stderr
     assert result.stdout.splitlines()[-1].startswith("sac-train resume=run env=")
+
+
+def test_a_fault_in_the_first_step_leaves_no_directory():
+    with pytest.raises(RunError, match=r"check before the run.*TypeError"):
+        quick_train(**{"env.kwargs.g": "abc"})
+    assert not Path("outputs").exists()
+
+
+def test_a_closed_pipe_does_not_end_the_run():
+    process = start("sac-train", *quick_arguments(), "out=run")
+    process.stdout.close()
+    assert process.stderr.read().endswith("sac-eval checkpoint=run\n")
+    assert (process.wait(), summary("run")["status"]) == (0, "finished")
 
 
 def test_a_subprocess_that_dies_fails_the_run_with_a_save():

@@ -18,11 +18,13 @@ from tests.helpers import (
     quick_arguments,
     quick_train,
     rows,
+    same_weights,
     sh,
     start,
     summary,
     toy,
     wait_for,
+    weights_of,
 )
 
 
@@ -59,9 +61,10 @@ def test_several_copies_resume_exactly(subprocesses):
     assert_same_run("whole", "parts")
 
 
-def test_an_episode_that_cannot_be_replayed_begins_anew_and_says_so():
-    quick_train(toy("Unrepeatable"), out="run", total_steps=203, **{"env.kwargs.gain": 0})
-    assert train(toy("Unrepeatable"), resume="run", total_steps=300)["steps"] == 300
+@pytest.mark.parametrize("env", ["Unrepeatable", "HiddenGoal"])
+def test_an_episode_that_cannot_be_replayed_begins_anew_and_says_so(env):
+    quick_train(toy(env), out="run", total_steps=203, **{"env.kwargs.gain": 0})
+    assert train(toy(env), resume="run", total_steps=300)["steps"] == 300
     assert "could not be replayed" in Path("run/train.log").read_text()
     before, after = map(read_state, sorted(Path("run/resume").glob("replay-*")))
     assert before["next"][0, 1] == pytest.approx(3 / 25, abs=0.05)
@@ -181,7 +184,7 @@ def edit(path, old, new):
         (lambda run: edit(run / "config.yaml", "seed: 0", "seed: ${oc.env:HOME}"), "seed must be"),
         (lambda run: edit(run / "config.yaml", "id: Pend", "id: this:Pend"), "env=this:Pendulum"),
         (lambda run: shutil.rmtree(run / "resume"), "lost its resume/"),
-        (lambda run: next(run.glob("resume/replay-*")).unlink(), "Cannot read"),
+        (lambda run: next(run.glob("resume/replay-*")).unlink(), "is missing.*Restore it"),
         (lambda run: os.truncate(run / "resume/state.safetensors", 9000), "cut off"),
     ],
 )
@@ -191,6 +194,22 @@ def test_a_damaged_directory_is_refused_and_left_as_it_is(trained, damage, messa
     with pytest.raises(UsageError, match=message):
         train(resume="run", total_steps=600)
     assert_same_run(trained, "run")
+
+
+def test_a_table_saved_by_a_spreadsheet_is_named(trained):
+    shutil.copytree(trained, "run")
+    edit(Path("run/metrics.csv"), ",", ";")
+    with pytest.raises(UsageError, match=r"metrics\.csv is no longer"):
+        train(resume="run", total_steps=600)
+    Path("run/metrics.csv").unlink()
+    assert train(resume="run", total_steps=600)["status"] == "finished"
+
+
+def test_extending_keeps_the_policy_that_had_finished():
+    quick_train(out="run", total_steps=150)
+    finished = weights_of("run", "best")
+    train(resume="run", total_steps=300)
+    assert same_weights(weights_of("run", "step-150"), finished)
 
 
 def test_a_finished_run_is_not_repeated(trained):

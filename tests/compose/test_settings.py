@@ -59,7 +59,7 @@ def test_kinds_of_alpha(line, learned, value):
     "content",
     [
         "env: {id: Hopper-v5}\nalpha: {learned: no, value: 0.2}\ntotal_steps: 1000000\nseed: 10",
-        "\ufeffenv: Hopper-v5\r\nalpha: 0.2\r\ntotal_steps: 1e6\r\nseed: 010\r\n",
+        "\ufeffenv: Hopper-v5\r\nalpha: 0.2\r\ntotal_steps: 1e6\r\nseed: 10\r\n",
         "---\nenv.id: Hopper\nalpha: fixed # é\ntotal_steps: 1_000_000\nseed: 10.0\nenv.kwargs:\n",
         "env: Hopper-v5\nalpha: .2\ntotal_steps: ${buffer_size}\nseed: 10",
     ],
@@ -82,6 +82,12 @@ BOMB = "a0: &a0 [1,1,1,1,1,1,1,1,1]\n" + "".join(
         ("eval:\n\tevery: 1", "line 2: .*tab"),
         ("gamma: 0,99", "gamma must be .*'0,99'.*without quotes or commas"),
         ("total_steps: 1:30", "total_steps must be"),
+        ("buffer_size: 100.000", "ambiguous. Write 100_000"),
+        ("networks: [1,024]", "layer widths"),
+        ("seed: 010", "seed must be"),
+        ("env.kwargs.g: nan", "env.kwargs.g is nan"),
+        ("seed: !!bool nope", "not valid YAML"),
+        ("seed: !!int [1]", "not valid YAML"),
         ("lr: nan", "lr must be"),
         ("lr: .nan", "lr must be"),
         ("lr:", "lr must be .* empty"),
@@ -95,7 +101,7 @@ BOMB = "a0: &a0 [1,1,1,1,1,1,1,1,1]\n" + "".join(
         (BOMB, "10,000 values"),
         ("a: &a [*a]", "10,000 values"),
     ],
-    ids=range(18),
+    ids=range(24),
 )
 def test_bad_files_are_refused_quickly_by_their_cause(content, message):
     typed("")
@@ -115,6 +121,8 @@ def test_bad_files_are_refused_quickly_by_their_cause(content, message):
         ("gamma=0.9 gamma=0.8", "gamma is given twice"),
         ("--gamma 0.9", "key=value"),
         ("gamma=1.5", "gamma must be a number from 0 to 1"),
+        ("eval.every=5.000", "ambiguous"),
+        ("env.kwargs.goal=[1,nan]", "Give it a number"),
         ("tau=0", "tau must be"),
         ("lr=nan", "lr must be"),
         ("total_steps=2.5", "whole number"),

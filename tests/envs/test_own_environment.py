@@ -20,6 +20,7 @@ from tests.helpers import assert_same_run, quick_train, rows, toy
         ("with_spaces", {"kind": "key"}, r"observation\['angle'\] is missing"),
         ("with_spaces", {}, "needs env.kwargs.kind"),
         ("OldStep", {}, "old Gym API"),
+        ("ArrayFlag", {}, "one truth value for terminated"),
         ("OldReset", {}, "old Gym API"),
         ("BareReset", {}, "old Gym API"),
         ("Slidr", {}, "Did you mean Slider"),
@@ -58,6 +59,27 @@ def test_the_time_limit_can_be_set_for_every_kind_of_id(env):
     Path("registering.py").write_text(f"import gymnasium\n{register}\n")
     quick_train(env, out="run", **{"env.max_episode_steps": 250})
     assert {row["length_mean"] for row in rows("run/eval.csv")} == {"250.0"}
+
+
+def test_each_file_gets_its_own_neighbours_as_they_are_now():
+    for folder in "ab":
+        Path(folder).mkdir()
+        Path(folder, "robot.py").write_text(
+            "from gymnasium.wrappers import TransformReward\n"
+            "import parameters, tests.toys\n"
+            "def make(): return TransformReward(tests.toys.Endless(), parameters.f)"
+        )
+    for folder, reward in (("a", 1), ("b", 2), ("b", 30)):
+        Path(folder, "parameters.py").write_text(f"f = lambda _: {reward}")
+        result = quick_train(
+            f"{folder}/robot.py:make", total_steps=5, **{"env.max_episode_steps": 1}
+        )
+        assert result["final_return"] == reward
+
+
+def test_a_simulators_own_processes_can_be_ended():
+    quick_train(toy("WithChild"), total_steps=10, **{"env.num": 2, "eval.episodes": 0})
+    assert [path.read_text() for path in Path().glob("ended-*")] == ["-15"] * 4
 
 
 def test_no_time_limit_cannot_hang_an_evaluation():

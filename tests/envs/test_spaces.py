@@ -53,6 +53,7 @@ def test_flattening_is_gymnasiums_single_or_batched(space):
     spec, samples = describe_observations(space), [space.sample() for _ in range(3)]
     expected = np.float32([spaces.flatten(space, sample) for sample in samples])
     assert (spec.flatten(samples[0]) == expected[0]).all()
+    assert np.array_equal(spec.flatten(samples), expected)
     assert (
         spec.flatten(concatenate(space, samples, create_empty_array(space, 3))) == expected
     ).all()

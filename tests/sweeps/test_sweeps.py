@@ -44,6 +44,7 @@ def test_failures_are_listed_with_their_causes_and_resume_repeats_nothing():
     finished = summary("s/1")
     assert f"env={toy('Faulty')}" in sh("sac-train", "resume=s", status=2).stderr
     Path("mended").touch()
+    shutil.rmtree("s/1/resume")
     sh(*shlex.split(stdout.splitlines()[-1]))
     assert summary("s/1") == finished
     assert_same_run("s/0", "s/1")
@@ -124,6 +125,7 @@ def test_a_search_is_continued_and_its_leaders_run_again():
     leader = RunDirectory(Path(f"a search?/{finals.index(max(finals))}")).read_config()
     again = stdout.splitlines()[-3]
     assert f"lr={leader.lr}" in again and again.endswith("seed=1,2,3,4,5")
+    assert "comparable" in sh("sac-train", "-m", *arguments, "gamma=0.5", status=2).stderr
     assert "continued" in sh("sac-train", "resume=a search?", status=2).stderr
 
 

@@ -38,11 +38,13 @@ def vector_lanes() -> int:
 
 @cache
 def _cache_directory() -> Path:
-    """One for each state of this package's source.
+    """One for each state of the source that kernels are made from.
 
     Numba alone would notice a change only in a kernel's own file, not in what that calls.
     """
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    package = Path(__file__).parent
+    constants = package.parent / "contract.py", package.parent.parent / "agent" / "weights.py"
+    sources = b"".join(path.read_bytes() for path in (*sorted(package.glob("*.py")), *constants))
     digest = hashlib.sha256(sources + (numba.__version__ + _cpu_features()).encode()).hexdigest()
     root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("sac-cli")
     return Path(root, digest[:16])

@@ -22,9 +22,9 @@ PEERS = ("stable-baselines3", "sbx-rl", "rltools[mkl]", "gymnasium[mujoco]")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 CORES = sorted(os.sched_getaffinity(0))
 
-LARGE = {"env": "HalfCheetah-v5", "width": 256, "batch": 256, "lr": 3e-4, "round": 100}
-SMALL = {"env": "Pendulum-v1", "width": 64, "batch": 100, "lr": 1e-3, "round": 250}
-UNTIMED_ROUNDS, ROUNDS = 3, 15
+LARGE = {"env": "HalfCheetah-v5", "width": 256, "batch": 256, "lr": 3e-4, "round": 50}
+SMALL = {"env": "Pendulum-v1", "width": 64, "batch": 100, "lr": 1e-3, "round": 150}
+UNTIMED_ROUNDS, ROUNDS = 5, 30
 
 # A contender: its interpreter, its function in contenders.py, and its task.
 Contender = tuple[Path, str, dict[str, Any]]

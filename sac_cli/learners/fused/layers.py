@@ -23,7 +23,9 @@ from sac_cli.learners.fused.products import (
     product_kernel,
     transpose,
     working_matrix,
+    zeros,
 )
+from sac_cli.learners.fused.subsets import subset_sums, subset_totals
 from sac_cli.state import Array
 
 # Gives a (4, rows, columns) piece of a network's memory: values, gradients and Adam's moments.
@@ -62,6 +64,27 @@ class Hidden:
             bind(column_sums, d_y, self._d_bias),
         ]
 
+    def backward_from_scalar(
+        self, x: Array, y: Array, w: Array, d_q: Array, d_x: Array
+    ) -> list[Step]:
+        """`backward` for a layer that feeds one number, q = y·w + c.
+
+        There d_y is d_q wᵀ where y > 0, a mask between two vectors, and is never written out.
+        """
+        return [bind(subset_sums, d_q, y, w[0], self._transposed, d_x, MASK, x)]
+
+    def weight_gradients_from_scalar(
+        self, x: Array, y: Array, w: Array, d_q: Array, scratch: Array
+    ) -> list[Step]:
+        """`weight_gradients` for such a layer. The sums give d_Wᵀ."""
+        d_transposed = zeros(*self._transposed.shape)
+        return [
+            bind(transpose, y, scratch),
+            bind(subset_sums, w[0], scratch, d_q, x, d_transposed, PLAIN, x),
+            bind(transpose, d_transposed, self._d_weight),
+            bind(subset_totals, w, y, d_q, self._d_bias[None]),
+        ]
+
     def refresh(self) -> list[Step]:
         """Must follow every change of W, before the next `backward`."""
         return [bind(transpose, self._weight, self._transposed)]
@@ -74,16 +97,16 @@ class Output:
         self.width = outputs
         self._product = product_kernel(strip)
         weights, biases = take(outputs, padded(inputs, strip)), take(1, outputs)
-        self._weight, self._d_weight = weights[VALUE], weights[GRADIENT]
+        self.weight, self._d_weight = weights[VALUE], weights[GRADIENT]
         self._bias, self._d_bias = biases[VALUE, 0], biases[GRADIENT, 0]
         self.views = {"weight": weights[..., :inputs], "bias": biases[:, 0]}
 
     def forward(self, x: Array, y: Array) -> list[Step]:
-        return [bind(dot_products, x, self._weight, self._bias, y)]
+        return [bind(dot_products, x, self.weight, self._bias, y)]
 
     def backward(self, x: Array, d_y: Array, d_x: Array) -> list[Step]:
         """d_x = d_y W, and on back through the ReLU that gave x."""
-        return [bind(self._product, d_y, self._weight, d_x, MASK, x)]
+        return [bind(self._product, d_y, self.weight, d_x, MASK, x)]
 
     def weight_gradients(self, x: Array, d_y: Array, scratch: Array) -> list[Step]:
         """d_W = d_yᵀ x, and d_b = the sum of d_y's rows."""

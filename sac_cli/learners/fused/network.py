@@ -24,8 +24,8 @@ class Network:
         self._memory = zeros(4, padded(size + outputs * (padded(inputs, strip) + 1), 16))
         self._taken = 0
         self.hidden = [Hidden(i, o, strip, self._take) for i, o in hidden]
-        self.layers: list[Hidden | Output] = [*self.hidden]
-        self.layers.append(Output(inputs, outputs, strip, self._take))
+        self.output = Output(inputs, outputs, strip, self._take)
+        self.layers: list[Hidden | Output] = [*self.hidden, self.output]
         self.refresh = [step for layer in self.hidden[1:] for step in layer.refresh()]
 
     def _take(self, rows: int, columns: int) -> Array:
@@ -71,7 +71,18 @@ class Pass:
         self.forward = [s for i, layer in enumerate(layers) for s in layer.forward(x[i], y[i])]
         self.backward_to_weights: list[Step] = []  # From `d_output` to every weight's gradient.
         self.backward_to_action: list[Step] = []  # From `d_output` to `d_action` alone.
-        for i, layer in reversed(list(enumerate(layers))):
+        remaining = list(enumerate(layers))
+        if network.widths[-1] == 1 and len(layers) > 2:  # The top two layers go back as one.
+            top, last, d_q = network.output, network.hidden[-1], self.d_output[:, 0]
+            ends = x[-2], y[-2], top.weight, d_q
+            self.backward_to_action = last.backward_from_scalar(*ends, d_y[-3])
+            self.backward_to_weights = [
+                *top.weight_gradients(x[-1], self.d_output, scratch),
+                *last.weight_gradients_from_scalar(*ends, scratch),
+                *self.backward_to_action,
+            ]
+            del remaining[-2:]
+        for i, layer in reversed(remaining):
             back = layer.backward(x[i], d_y[i], d_y[i - 1]) if i else []
             self.backward_to_weights += layer.weight_gradients(x[i], d_y[i], scratch) + back
             self.backward_to_action += back

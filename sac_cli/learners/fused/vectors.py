@@ -100,6 +100,16 @@ def splat(_: Any, value: Any, width: Any) -> Any:
 
 
 @_operation
+def add(_: Any, a: Any, b: Any) -> Any:
+    """a + b. A series of these may be regrouped, so that they need not wait for each other."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.fadd(*args, flags=["reassoc", "nsz"])
+
+    return a(a, b), emit
+
+
+@_operation
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a × b + c, in one instruction where the CPU has it."""
 
@@ -137,11 +147,12 @@ def where_positive(_: Any, gate: Any, vector: Any) -> Any:
 
 @_operation
 def nonzero_bits(_: Any, vector: Any) -> Any:
-    """For 64 lanes, an integer whose bit k is set where lane k is not zero."""
+    """For up to 64 lanes, an integer whose bit k is set where lane k is not zero."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         zero = ir.Constant(args[0].type, None)
-        return builder.bitcast(builder.fcmp_unordered("!=", args[0], zero), _I64)
+        lanes = builder.fcmp_unordered("!=", args[0], zero)
+        return builder.zext(builder.bitcast(lanes, ir.IntType(vector.width)), _I64)
 
     return types.int64(vector), emit
 

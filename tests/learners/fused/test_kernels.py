@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from sac_cli.learners.fused import products
 from sac_cli.learners.fused.optimiser import FIRST_MOMENT, SECOND_MOMENT, adam_step
+from sac_cli.learners.fused.subsets import subset_sums
 from tests.helpers import ROOT, quick_arguments, same_weights, weights_of
 
 sizes = st.integers(1, 300)
@@ -32,6 +33,21 @@ def test_product_matches_numpy(strip, rows, depth, strips, density, finish):
         products.MASK: plain * (extra > 0),
     }
     np.testing.assert_allclose(guarded[1:-1], expected[finish], atol=1e-4)
+    assert (guarded[[0, -1]] == 7).all()
+
+
+@given(sizes, sizes, st.integers(1, 3), st.booleans())
+def test_subset_sums_match_numpy(rows, depth, strips, masked):
+    rng = np.random.default_rng(rows)
+    outer, inner = (rng.standard_normal(size, np.float32) for size in (rows, depth))
+    outer[::3] = 0
+    gate = np.maximum(rng.standard_normal((rows, products.padded(depth, 32)), np.float32), 0)
+    b, extra = (rng.standard_normal((n, 32 * strips), np.float32) for n in (depth, rows))
+    guarded = np.full((rows + 2, 32 * strips), 7, np.float32)
+    finish = products.MASK if masked else products.PLAIN
+    subset_sums(outer, gate, inner, b, guarded[1:-1], finish, extra)
+    expected = (np.outer(outer, inner) * (gate[:, :depth] > 0)) @ b * ((extra > 0) | (not masked))
+    np.testing.assert_allclose(guarded[1:-1], expected, atol=2e-4)
     assert (guarded[[0, -1]] == 7).all()
 
 

@@ -70,7 +70,8 @@ def fill_and_save(size: int, path: Path) -> None:
 def resume(size: int, path: Path) -> None:
     began = time.perf_counter()
     with ExitStack() as resources:
-        build(size, path, resources)._trainer.collector.start()
+        run = build(size, path, resources)
+        run._trainer.collector.start()
         print(f"  resume: {time.perf_counter() - began:.1f} s, {megabytes():,.0f} MB")
 
 

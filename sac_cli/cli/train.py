@@ -43,11 +43,11 @@ The run
 Sweeps
   -m                     run every combination of comma-separated values
   jobs=N                 how many at once; by default one for each core
-  experiment=NAME        a shipped grid, such as temperature
+  experiment=NAME        a shipped grid, such as learning_curves
   search=sac             let Optuna look for good settings
   hydra/launcher=NAME    slurm, submitit_local or joblib
 
-Well-known tasks have presets that change these defaults, and what you type wins.
+A task's preset, such as Pendulum's, changes these defaults. What you type wins.
 Afterwards: sac-eval, sac-report and sac-export, each with its own --help.
 """
 

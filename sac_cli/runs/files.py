@@ -76,18 +76,19 @@ def check_version(path: Path, version: Any) -> None:
 def write_state(path: Path, state: State) -> None:
     """Arrays become tensors, named by their paths, and the rest becomes JSON."""
     tensors: dict[str, np.ndarray] = {}
+    write_tensors(path, tensors, {"state": _move_arrays(state, "", tensors)})
 
-    def without_arrays(level: State, prefix: str) -> State:
-        rest = {}
-        for key, value in level.items():
-            if isinstance(value, np.ndarray):
-                tensors[prefix + key] = value
-            else:
-                nested = isinstance(value, dict)
-                rest[key] = without_arrays(value, f"{prefix}{key}/") if nested else value
-        return rest
 
-    write_tensors(path, tensors, {"state": without_arrays(state, "")})
+def _move_arrays(level: State, prefix: str, tensors: dict[str, np.ndarray]) -> State:
+    rest = {}
+    for key, value in level.items():
+        if isinstance(value, np.ndarray):
+            tensors[prefix + key] = value
+        elif isinstance(value, dict):
+            rest[key] = _move_arrays(value, f"{prefix}{key}/", tensors)
+        else:
+            rest[key] = value
+    return rest
 
 
 def read_state(path: Path) -> State:

@@ -10,7 +10,7 @@ from typing import Protocol
 from sac_cli.runs.files import read_metadata, read_state, write_state
 from sac_cli.state import State
 
-_MAX_SEGMENT_ROWS = 20_000  # Bounds the memory that saving and loading need beside the buffer.
+_MAX_SEGMENT_ROWS = 5_000  # Bounds the memory that saving and loading need beside the buffer.
 
 
 class Segmented(Protocol):

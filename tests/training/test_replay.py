@@ -1,8 +1,12 @@
+import gc
+import weakref
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sac_cli.compose.layers import compose
+from sac_cli.runs.files import write_state
 from sac_cli.runs.saves import Saves
 from sac_cli.training.draws import Draws
 from sac_cli.training.exploration import Exploration
@@ -76,6 +80,18 @@ def test_saves_write_only_what_is_new_and_drop_what_is_outdated(tmp_path):
         assert len(now.items() - stamps.items()) == 1
         stamps = now
     assert len(stamps) == 10
+
+
+def test_a_save_keeps_no_copy_of_the_buffer(tmp_path):
+    """Not even until the next garbage collection, which may be millions of steps away."""
+    rows = np.zeros(10, np.float32)
+    reference = weakref.ref(rows)
+    gc.disable()
+    write_state(tmp_path / "segment", {"rows": rows})
+    del rows
+    kept = reference()
+    gc.enable()
+    assert kept is None
 
 
 def test_time_outs_do_not_pile_up_once_the_buffer_is_full():

@@ -69,10 +69,10 @@ class SoftValue:
         ]
 
 
-def regress(network: Pass, target: Array, report: Array) -> list[Step]:
-    """The gradients of ½ mean (output − target)²."""
+def squared_error(network: Pass, target: Array, report: Array) -> list[Step]:
+    """Forward to ½ mean (output − target)², and to its gradient at the output."""
     error = bind(heads.squared_error, network.output, target, network.d_output, report)
-    return [*network.forward, error, *network.backward_to_weights]
+    return [*network.forward, error]
 
 
 class FusedLearner:
@@ -97,14 +97,10 @@ class FusedLearner:
         self._acting = Sample(self.policy, zeros(copies, inputs), zeros(copies, action_size))
 
         others = [self.policy] if self.value is None else [self.policy, self.value]
-        evaluate, improve = self._evaluate(), self._improve()
-        step_critics, step_others = self._adam(self.critics), self._adam(others)
-        if config.alpha.learned:
-            step_critics.append(bind(adam_step, self.log_alpha, config.lr, self._step_number))
+        self._stages = [(Plan(first), Plan(second)) for first, second in self._schedule(others)]
         followed = zip(self.slow, self.critics if self.value is None else [self.value], strict=True)
         self._move_slow = Plan([copy.follow(network, config.tau) for copy, network in followed])
         self._read_alpha = Plan([bind(heads.exponential, self.log_alpha, self._alpha)])
-        self._stages = [(Plan(evaluate), Plan(improve)), (Plan(step_critics), Plan(step_others))]
         self._act = Plan(self._acting.forward)
         self._helper = ThreadPoolExecutor(1) if config.threads > 1 else None
 
@@ -115,12 +111,25 @@ class FusedLearner:
         self._slow_views = {name: view for network in self.slow for name, view in network.views()}
         self.load_state({"weights": weights, "updates": 0})
 
-    def _evaluate(self) -> list[Step]:
-        """The critics' gradients, toward the soft Bellman backup."""
+    def _schedule(self, others: list[Network]) -> list[tuple[list[Step], list[Step]]]:
+        """Two stages, each of two lists that may run side by side."""
+        # Without V, evaluating is the longer half, so two threads share its backward passes.
+        share = self.config.threads > 1 and self.value is None
+        (forward1, back1), (forward2, back2) = self._evaluate(overlapping=share)
+        adam1, adam2 = self._adam(self.critics[:1]), self._adam(self.critics[1:])
+        rest = self._adam(others)
+        if self.config.alpha.learned:
+            rest.append(bind(adam_step, self.log_alpha, self.config.lr, self._step_number))
+        if share:
+            return [(forward1 + forward2, self._improve()), (back1 + adam1, back2 + adam2 + rest)]
+        return [(forward1 + back1 + forward2 + back2, self._improve()), (adam1 + adam2, rest)]
+
+    def _evaluate(self, overlapping: bool) -> list[tuple[list[Step], list[Step]]]:
+        """Each critic's forward and backward steps, toward the soft Bellman backup."""
         observation, action, reward, discount, next_observation = self._batch
         inputs, target = zeros(len(reward), self.critics[0].widths[0]), zeros(len(reward), 1)
         q1 = Pass(self.critics[0], inputs)
-        q2 = Pass(self.critics[1], inputs, reuse=q1)
+        q2 = Pass(self.critics[1], inputs, reuse=None if overlapping else q1)
         if self.value is None:
             sample = Sample(self.policy, next_observation, self._noise[1], reuse=q1)
             soft_value = SoftValue(sample, self.slow, self._alpha, reuse=q1)
@@ -128,12 +137,14 @@ class FusedLearner:
         else:
             slow_value = Pass(self.slow[0], next_observation, reuse=q1)
             steps, next_value = slow_value.forward, slow_value.output
-        return [
+        steps = [
             *steps,
             bind(heads.q_target, reward, self.config.reward_scale, discount, next_value, target),
             bind(heads.join, observation, action, inputs),
-            *regress(q1, target, self._report[_Q1]),
-            *regress(q2, target, self._report[_Q2]),
+        ]
+        return [
+            (steps + squared_error(q1, target, self._report[_Q1]), q1.backward_to_weights),
+            (squared_error(q2, target, self._report[_Q2]), q2.backward_to_weights),
         ]
 
     def _improve(self) -> list[Step]:
@@ -144,7 +155,8 @@ class FusedLearner:
         steps = soft_value.forward + soft_value.maximise(report[_POLICY])
         if self.value is not None:
             value = Pass(self.value, observation, reuse=sample.network)
-            steps += regress(value, soft_value.value, report[_VALUE])
+            steps += squared_error(value, soft_value.value, report[_VALUE])
+            steps += value.backward_to_weights
         if self.config.alpha.learned:
             entropy, target = report[_POLICY, 1:], self.config.alpha.target(self.noise_shape[2])
             steps.append(bind(heads.alpha_loss, self.log_alpha, entropy, target, report[_ALPHA]))

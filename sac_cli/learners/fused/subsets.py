@@ -6,7 +6,7 @@ subsets of every four rows, and then adds one entry of the table for those four.
 
 from numba import float32, int64, uint64
 
-from sac_cli.learners.fused.compiler import INT, MATRIX, ROW, helper, kernel
+from sac_cli.learners.fused.compiler import INT, MATRIX, ROW, helper, kernel, vector_lanes
 from sac_cli.learners.fused.products import BLOCK, CHUNK, MASK
 from sac_cli.learners.fused.vectors import (
     add,
@@ -20,7 +20,7 @@ from sac_cli.learners.fused.vectors import (
 )
 from sac_cli.state import Array
 
-_WIDTH = 16  # Columns at a time, so that a block's table stays in L1.
+_WIDTH = max(16, 2 * vector_lanes())  # Columns at a time: few, so that the table stays in L1.
 _ENTRIES = 16 * BLOCK // 4
 
 

@@ -66,7 +66,7 @@ def expand(layer: Settings) -> Settings:
     chosen: Settings = {}
     plain: Settings = {}
     for key, value in flatten(layer).items():
-        if key == "alpha" and isinstance(value, int | float):
+        if key == "alpha" and (isinstance(value, int | float) or rules.looks_like_a_number(value)):
             chosen |= library.choice("alpha", "fixed") | {"alpha.value": value}
             if "alpha.value" in layer:
                 raise UsageError(f"alpha={value} and alpha.value both set alpha. Keep one.")

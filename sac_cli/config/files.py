@@ -74,6 +74,7 @@ def read_yaml(path: Path) -> dict[Any, Any]:
         raise UsageError(f"{path} is over {MAX_BYTES:,} bytes, the limit for a settings file.")
     try:
         source = content.decode("utf-8-sig")
+        _check_spaces(source)
         _check_limits(source)
         data = yaml.load(source, _Loader)
     except UnicodeDecodeError:
@@ -84,9 +85,11 @@ def read_yaml(path: Path) -> dict[Any, Any]:
         raise UsageError(f"{path}: {error}") from None
     except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:  # Tags raise these.
         raise UsageError(f"{path} is not valid YAML: {error}") from None
-    if data is not None and not isinstance(data, dict):
+    if data is None:  # More likely a failed save than a wish for the defaults.
+        raise UsageError(f"{path} holds no settings. Check that it was saved.")
+    if not isinstance(data, dict):
         raise UsageError(f"{path} must hold lines of the form 'key: value', such as 'gamma: 0.98'.")
-    return data or {}
+    return data
 
 
 def _explain(error: yaml.MarkedYAMLError, source: str) -> str:
@@ -98,6 +101,13 @@ def _explain(error: yaml.MarkedYAMLError, source: str) -> str:
     if "\t" in content:
         return f"line {line + 1}: YAML does not allow a tab here. Use spaces."
     return f"line {line + 1}: {error.problem}. The line reads: {content.strip()[:80]}"
+
+
+def _check_spaces(source: str) -> None:
+    """Text pasted from a web page has spaces that YAML takes for letters."""
+    for number, line in enumerate(source.splitlines(), start=1):
+        if re.match(r" *([\w.]+: *)?\xa0", line):
+            raise UsageError(f"line {number}: There is a no-break space. Type a plain one.")
 
 
 def _check_limits(source: str) -> None:

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import reprlib
 from collections.abc import Callable
 from pathlib import Path
@@ -23,9 +24,14 @@ def checked(key: str, value: Any, rule: Rule) -> Any:
     except Wanted as wanted:
         shown = "empty" if value is None else reprlib.repr(value)
         hint = ""
-        if isinstance(value, str) and value.replace(",", "").replace(".", "").isdigit():
+        if looks_like_a_number(value):
             hint = " Write numbers without quotes or commas, as in 0.99 or 1_000_000."
         raise UsageError(f"{key} must be {wanted}, but it is {shown}.{hint}") from None
+
+
+def looks_like_a_number(value: Any) -> bool:
+    """Text such as '0.2' or 0,99, which gets advice on how to write it."""
+    return isinstance(value, str) and re.fullmatch(r"-?[\d.,_]+(e-?\d+)?", value) is not None
 
 
 def _is_number(value: Any) -> bool:

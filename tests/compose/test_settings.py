@@ -93,6 +93,11 @@ BOMB = "a0: &a0 [1,1,1,1,1,1,1,1,1]\n" + "".join(
         ("lr:", "lr must be .* empty"),
         ("seed: yes", "seed must be"),
         ("gamma=0.9", "key: value"),
+        ("", "holds no settings"),
+        ("# gamma: 0.9\n", "holds no settings"),
+        ("seed: 1\nalpha:\xa00.2", "line 2: .*no-break space"),
+        ("eval:\n\xa0\xa0every: 1", "line 2: .*no-break space"),
+        ("alpha: '0.2'", "alpha.* without quotes"),
         ("lr: ${nowhere}", "lr does not resolve"),
         ("lr: !!python/object/apply:os.mkdir [made]", "line 1"),
         ("gamma: 0.9".encode("utf-16"), "Save it as UTF-8"),
@@ -101,7 +106,7 @@ BOMB = "a0: &a0 [1,1,1,1,1,1,1,1,1]\n" + "".join(
         (BOMB, "10,000 values"),
         ("a: &a [*a]", "10,000 values"),
     ],
-    ids=range(24),
+    ids=range(29),
 )
 def test_bad_files_are_refused_quickly_by_their_cause(content, message):
     typed("")

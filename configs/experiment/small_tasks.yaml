@@ -1,0 +1,10 @@
+# @package _global_
+# Each small task with its preset, on seeds that were not used to tune it.
+grids:
+  - env: Swimmer-v5
+  - env: BipedalWalker-v3,LunarLanderContinuous-v3,Reacher-v5
+    seed: 0,1,2  # Three seeds
+  - env: InvertedPendulum-v5,InvertedDoublePendulum-v5
+    seed: 0,1,2  # Three seeds
+  - env: MountainCarContinuous-v0
+    seed: range(5)  # Five, since one unlucky start would fail it

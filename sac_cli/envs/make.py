@@ -54,9 +54,14 @@ def make_env(config: EnvConfig, function: EnvFunction | None = None) -> Env:
         env = _FreshWorld(env)
     if config.max_episode_steps is not None:
         env = _with_time_limit(env, config.max_episode_steps)
-    if mujoco := sys.modules.get("mujoco"):
-        mujoco.set_mju_user_warning(warnings.warn)  # Else it writes MUJOCO_LOG.TXT where it is.
+    _catch_mujoco_warnings()  # The constructor may have been the first to import it.
     return env
+
+
+def _catch_mujoco_warnings() -> None:
+    """Else it writes them to MUJOCO_LOG.TXT in the working directory, starting with the model's."""
+    if mujoco := sys.modules.get("mujoco"):
+        mujoco.set_mju_user_warning(warnings.warn)
 
 
 class _FreshWorld(gym.Wrapper[Any, Any, Any, Any]):
@@ -95,6 +100,7 @@ def _call(function: EnvFunction, config: EnvConfig) -> Env:
         named = parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         if named and parameter.default is parameter.empty and name not in config.kwargs:
             raise UsageError(f"The environment needs env.kwargs.{name}=VALUE. Add it.")
+    _catch_mujoco_warnings()
     with users_code("while it was being made"):
         return function(**config.kwargs)
 
@@ -110,6 +116,7 @@ def _make_registered(config: EnvConfig) -> Env:
         try:
             if isinstance(spec.entry_point, str):
                 _check_arguments(registration.load_env_creator(spec.entry_point), config.kwargs)
+            _catch_mujoco_warnings()
             return gym.make(spec, disable_env_checker=True, **config.kwargs)
         except (gym.error.DependencyNotInstalled, ImportError) as error:
             for extra in ("mujoco", "box2d"):

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import gymnasium as gym
@@ -184,3 +185,15 @@ def test_the_guide_runs_as_written():
     assert int(re.search(r"Success rate: (\d+)%", output)[1]) >= 80
     from_python, from_onnx = map(float, re.findall(r"force: (\S+)", output))
     assert from_python < 0 and from_onnx == pytest.approx(from_python, abs=0.01)
+
+
+@pytest.mark.parametrize("env", ["Hopper-v5", "robot.py:HopperEnv"])
+def test_mujoco_leaves_no_log_in_the_working_directory(env):
+    """It would, for a warning about the model, which comes while the environment is being made."""
+    Path("robot.py").write_text("from gymnasium.envs.mujoco.hopper_v5 import HopperEnv")
+    model = Path(find_spec("gymnasium").origin).parent / "envs/mujoco/assets/hopper.xml"
+    dated = model.read_text().replace("<compiler ", '<compiler settotalmass="15" ')
+    Path("dated.xml").write_text(dated)
+    settings = quick_arguments(total_steps=20)
+    sh("sac-train", f"env={env}", "env.kwargs.xml_file=./dated.xml", *settings, "out=run")
+    assert {path.name for path in Path().iterdir()} == {"robot.py", "dated.xml", "run"}

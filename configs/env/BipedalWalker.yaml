@@ -1,0 +1,13 @@
+# @package _global_
+networks:
+  hidden: [128, 128]  # With the smaller batch, a step costs a fifth
+batch_size: 128  # Many cheap steps, since finding a gait takes more of them than refining it
+lr: 5.0e-4  # Small networks take larger steps
+tau: 0.01  # Values spread sooner
+noise_correlation: 0.8  # A fall costs 100, so with plain jitter it learns to stand still
+alpha:
+  target_entropy: -1  # More exploration than the usual -4, for the same reason
+warmup_steps: 10_000  # Several falls to learn from at first
+total_steps: 550_000  # Walks from about 250,000, and passes 280 at about 400,000
+eval:
+  every: 50_000  # Episodes are long

@@ -56,7 +56,7 @@ def write_report(ranking: Ranking, directory: Path) -> Path:
 
 def ranking_figure(ranking: Ranking) -> Figure:
     contests = ranking.contests[:_ENVIRONMENTS_DRAWN]
-    return curves_figure([(c.name, [*map(_curve, c.groups[: len(COLOURS)])]) for c in contests])
+    return curves_figure([(c.name, [*map(curve_of, c.groups[: len(COLOURS)])]) for c in contests])
 
 
 def _diagnostics(run: RunDirectory) -> bytes | None:
@@ -72,7 +72,7 @@ def _nothing_to_draw() -> bytes:
     return png(empty)
 
 
-def _curve(group: Group) -> Curve:
+def curve_of(group: Group) -> Curve:
     """Over the steps at which every seed was evaluated."""
     tables = [run.evaluations for run in group.runs.values()]
     steps = np.array(sorted(set.intersection(*(set(table["step"]) for table in tables))))

@@ -14,7 +14,7 @@ PAPERS = ("Hopper", "Walker2d", "HalfCheetah", "Ant", "Humanoid")
 def test_a_preset_holds_only_differences_and_serves_every_version(task):
     preset, base = library.load(f"env/{task}"), library.load("config")
     assert "algo" not in preset and all(base[key] != value for key, value in preset.items())
-    versions = [spec.id for spec in gym.registry.values() if spec.name == task]
+    versions = [env for env in gym.registry if env.startswith(f"{task}-v")]
     assert versions
     for env in versions:
         settings = compose({"env": env}).settings()

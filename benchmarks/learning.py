@@ -60,10 +60,10 @@ def panels(ranking: Ranking) -> Figure:
     """A small plot for each task, against steps, with the published curve where there is one."""
     with (RESULTS / "published.csv").open() as file:
         published = list(csv.DictReader(file))
-    rows = math.ceil(len(ranking.contests) / 3)
-    figure = Figure(figsize=(12, 3.5 * rows), layout="constrained")
+    rows, columns = math.ceil(len(ranking.contests) / 3), min(len(ranking.contests), 3)
+    figure = Figure(figsize=(12, 10.5 * rows / columns), layout="constrained")
     for index, contest in enumerate(ranking.contests, start=1):
-        axes = figure.add_subplot(rows, 3, index)
+        axes = figure.add_subplot(rows, columns, index)
         groups = sorted(contest.groups, key=lambda group: group.label)  # The same colours in each.
         draw_curves(axes, contest.name, [*map(curve_of, groups)], "steps")
         for line, group in zip(axes.lines, groups, strict=True):
@@ -75,6 +75,7 @@ def panels(ranking: Ranking) -> Figure:
         ]
         if points:
             axes.errorbar(*zip(*points, strict=True), fmt="ks", capsize=4, label="published")
+        if points or len(groups) > 1:
             axes.legend(frameon=False, loc="upper left")
     return figure
 

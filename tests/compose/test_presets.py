@@ -46,8 +46,8 @@ def test_every_experiment_has_its_jobs():
         "learning_curves": 18,
         "reward_scale": 6,
         "small_tasks": 21,
-        "target_smoothing": 25,
-        "temperature": 35,
+        "target_smoothing": 50,
+        "temperature": 65,
     }
 
 

@@ -3,9 +3,10 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,14 @@ def prepare_window() -> None:
         raise missing_extra("render=true", "video")
     if _headless() and "SDL_VIDEODRIVER" not in os.environ:
         raise UsageError("render=true needs a display, and there is none. Use video=FILE instead.")
+
+
+def _follow_the_robot(env: Any) -> None:
+    """Unless a camera was chosen. Gymnasium 1.4's default stays put while the robot runs off."""
+    renderer = getattr(env, "mujoco_renderer", None)
+    if renderer and getattr(env, "camera_id", None) is None and renderer.camera_id == -1:
+        with suppress(KeyError):  # The model has no such camera.
+            renderer.camera_id = env.model.camera("track").id
 
 
 class Film:
@@ -47,6 +56,7 @@ class Film:
         from imageio_ffmpeg import write_frames
 
         env.reset(seed=0)
+        _follow_the_robot(env.env.unwrapped)
         try:
             first = env.render()
         except EnvError as error:
@@ -68,7 +78,8 @@ class Film:
             filters = ["-vf", f"fps={min(fps, _GIF_FPS)},{palette}"]
             options |= {"codec": "gif", "pix_fmt_out": "pal8", "output_params": filters}
         partial = self._path.absolute().with_name(f".partial-{os.getpid()}{self._path.suffix}")
-        writer = write_frames(str(partial), (width, height), fps=fps, **options)
+        size = width, height
+        writer = write_frames(str(partial), size, fps=fps, ffmpeg_log_level="error", **options)
         try:
             writer.send(None)
             yield lambda: writer.send(np.ascontiguousarray(env.render(), np.uint8))

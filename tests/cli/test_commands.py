@@ -11,6 +11,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import imageio_ffmpeg
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -165,6 +166,22 @@ def test_video_needs_no_display(env, file):
     details, *frames = imageio_ffmpeg.read_frames(file)
     assert len(set(frames)) >= 5
     assert len(Image.frombytes("RGB", details["size"], frames[0]).getcolors(10**6)) > 5
+
+
+def test_the_camera_follows_a_robot_that_runs_away():
+    Path("far.py").write_text(
+        "from gymnasium.envs.mujoco.hopper_v5 import HopperEnv\n"
+        "class Leaper(HopperEnv):\n"
+        "    def step(self, action):\n"
+        "        self.data.qpos[0] += 3\n"
+        "        return super().step(action)\n"
+    )
+    quick_train("far.py:Leaper", out="run", total_steps=20, **{"env.max_episode_steps": 4})
+    result = sh("sac-eval", "checkpoint=run", "env=far.py:Leaper", "episodes=1", "video=a.gif")
+    *_, last = imageio_ffmpeg.read_frames("a.gif")
+    red, green = (np.frombuffer(last, np.uint8)[channel::3].astype(int) for channel in (0, 1))
+    assert (red > green + 20).sum() > 500  # The robot is brown, and its world green and grey.
+    assert "palette" not in result.stderr  # The chatter of ffmpeg.
 
 
 def test_render_opens_a_window(trained):

@@ -7,7 +7,7 @@ noise_correlation: 0.9  # A stroke lasts dozens of steps, and jitter cancels out
 alpha:
   target_entropy: -1  # More exploration than the usual -2, to get past the first stroke
 warmup_steps: 10_000  # Ten episodes
-total_steps: 250_000  # A gait comes at about 150,000
+total_steps: 250_000  # A gait comes between 150,000 and here
 eval:
   every: 25_000  # Ten points
   episodes: 3  # They are long, and alike

@@ -14,6 +14,13 @@ env:
   subprocesses: true  # With several copies, give each a process of its own
   log_info: []  # Numeric entries of `info` to sum over each episode and log
 
+critic:
+  bins: null  # Returns that a categorical critic spreads its belief over; null is a plain Q value
+  layer_norm: false  # Normalise each hidden layer of the Q and V networks
+normalise:
+  observations: false  # By their running mean and standard deviation
+  rewards: false  # By the largest discounted return so far
+
 gamma: 0.99  # Discount of future rewards
 tau: 0.005  # Share of the way that the slow networks move toward the trained ones
 target_interval: 1  # Updates between two moves of the slow networks

@@ -6,16 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sac_cli.agent.weights import layers_of
+from sac_cli.agent.weights import LAYER_NORM_EPSILON, layers_of
 from sac_cli.state import Weights
 
 
 class Networks(nn.Module):
     """One or more ReLU networks of the same shape, applied to the same input."""
 
-    def __init__(self, names: Sequence[str], weights: Weights) -> None:
+    def __init__(self, names: Sequence[str], weights: Weights, layer_norm: bool = False) -> None:
         super().__init__()
-        self.names = tuple(names)
+        self.names, self.layer_norm = tuple(names), layer_norm
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for members in zip(*(layers_of(weights, name) for name in names), strict=True):
             self.weights.append(torch.tensor(np.stack([weight for weight, _ in members])))
@@ -30,6 +30,8 @@ class Networks(nn.Module):
         for index, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             if frozen:
                 weight, bias = weight.detach(), bias.detach()
+            if index and self.layer_norm:
+                x = nn.functional.layer_norm(x, x.shape[-1:], eps=LAYER_NORM_EPSILON)
             x = torch.baddbmm(bias.unsqueeze(1), x.relu() if index else x, weight.mT)
         return x
 

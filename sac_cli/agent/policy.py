@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sac_cli.agent.normalisation import MEAN, SCALE, standardise
 from sac_cli.agent.weights import LOG_STD_MAX, LOG_STD_MIN, layers_of
 from sac_cli.envs.spaces import Spaces
 from sac_cli.state import Array, Weights
@@ -15,6 +16,7 @@ class Policy:
 
     def __init__(self, weights: Weights, spaces: Spaces) -> None:
         self.spaces = spaces
+        self.statistics = (weights[MEAN], weights[SCALE]) if MEAN in weights else None
         self.layers = [(weight.T.copy(), bias) for weight, bias in layers_of(weights, "policy")]
 
     def __call__(
@@ -29,7 +31,7 @@ class Policy:
 
     def act(self, observation: Array, rng: np.random.Generator | None = None) -> Array:
         """From flat observations to actions in [-1, 1]."""
-        x = observation
+        x = standardise(observation, *self.statistics) if self.statistics else observation
         for weight, bias in self.layers[:-1]:
             x = np.maximum(x @ weight + bias, 0)
         weight, bias = self.layers[-1]

@@ -1,7 +1,7 @@
 """The agent's weights: their names, their shapes and their first values.
 
 A layer is `<network>.<index>.weight`, of shape (outputs, inputs), and `<network>.<index>.bias`.
-Both backends and every checkpoint use these names.
+Both backends and every checkpoint use these names. Any normalisation statistics lie among them.
 """
 
 import math
@@ -10,12 +10,14 @@ from itertools import pairwise
 
 import numpy as np
 
+from sac_cli.agent.normalisation import initial_statistics, statistic_shapes
 from sac_cli.config import Config
 from sac_cli.state import Array, Weights, random_stream
 
 CRITICS = ("q1", "q2")
 LOG_ALPHA = "log_alpha"  # Present when alpha is learned.
 LOG_STD_MIN, LOG_STD_MAX = -20.0, 2.0
+LAYER_NORM_EPSILON = 1e-5
 
 # The most entropy that a squashed Gaussian has in one dimension, at mean 0 and σ = 0.874.
 MAX_ENTROPY = 0.6836
@@ -34,7 +36,8 @@ def layer_widths(config: Config, observation_size: int, action_size: int) -> dic
     """The widths of each trained network, from its input to its output."""
     hidden = config.networks.hidden
     widths = {"policy": [observation_size, *hidden, 2 * action_size]}  # Means, then log σ.
-    widths |= {name: [observation_size + action_size, *hidden, 1] for name in CRITICS}
+    for name in CRITICS:
+        widths[name] = [observation_size + action_size, *hidden, config.critic.bins or 1]
     if config.has_value_network:
         widths["value"] = [observation_size, *hidden, 1]
     return widths
@@ -50,20 +53,20 @@ def weight_shapes(
         for index, (inputs, outputs) in enumerate(pairwise(sizes)):
             shapes[f"{network}.{index}.weight"] = (outputs, inputs)
             shapes[f"{network}.{index}.bias"] = (outputs,)
-    return shapes
+    return shapes | statistic_shapes(config, observation_size)
 
 
 def initial_weights(config: Config, observation_size: int, action_size: int) -> Weights:
     """Uniform within ±1/√inputs, as `torch.nn.Linear` starts. Slow copies start as copies."""
     random = random_stream(config.seed, "weights")
     shapes = weight_shapes(config, observation_size, action_size)
-    weights: Weights = {}
+    weights = initial_statistics(config, observation_size)
     for name, shape in shapes.items():
         if name == LOG_ALPHA:
             weights[name] = np.full(shape, math.log(config.alpha.value), np.float32)
         elif name.startswith(slow("")):
             weights[name] = weights[name.removeprefix(slow(""))].copy()
-        else:
+        elif name not in weights:
             bound = shapes[name.replace(".bias", ".weight")][1] ** -0.5
             weights[name] = random.uniform(-bound, bound, shape).astype(np.float32)
     return weights

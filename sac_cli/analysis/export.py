@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
+from sac_cli.agent.normalisation import OBSERVATION_LIMIT
 from sac_cli.agent.policy import Policy
 from sac_cli.envs.spaces import ActionSpec
 from sac_cli.errors import RunError, UsageError
@@ -44,6 +45,11 @@ def _model(policy: Policy) -> onnx.ModelProto:
             constants.append(numpy_helper.from_array(operand, inputs[-1]))
         nodes.append(helper.make_node(operator, inputs, [f"{operator.lower()}_{len(nodes)}"]))
 
+    if policy.statistics:
+        mean, scale = policy.statistics
+        apply("Sub", mean)
+        apply("Mul", scale)
+        apply("Clip", *(np.array(sign * OBSERVATION_LIMIT, np.float32) for sign in (-1, 1)))
     *hidden, (last_weight, last_bias) = policy.layers
     for weight, bias in hidden:
         apply("Gemm", weight, bias)
@@ -98,6 +104,9 @@ def _check(content: bytes, policy: Policy) -> float:
     largest = 0.0
     for batch, scale in ((1, 0.0), (100, 0.1), (300, 1.0), (100, 10.0)):
         inputs = scale * random.standard_normal((batch, policy.spaces.observation.size), np.float32)
+        if policy.statistics:  # In the environment's units, or all might be clipped alike.
+            mean, inverse = policy.statistics
+            inputs = mean + inputs / np.where(inverse > 0, inverse, np.float32(1))
         (actual,) = session.run(None, {"observation": inputs})
         actual = actual.reshape(batch, -1).astype(float)
         error = np.abs(actual - action.scale(policy.act(inputs)).reshape(batch, -1))

@@ -7,7 +7,7 @@ from typing import Any
 
 from sac_cli.analysis.results import Result
 from sac_cli.analysis.statistics import CONFIDENCE, Score, score, welch_p
-from sac_cli.compose.spelling import differences, label, repeat_command, typed_form
+from sac_cli.compose.spelling import differences, label, repeat_command, typed_form, unimplied
 from sac_cli.config import Config
 from sac_cli.config.schema import Settings
 
@@ -96,7 +96,8 @@ def _compared(config: Config) -> Settings:
 
 def _contest(env_id: str, groups: list[Group]) -> Contest:
     groups.sort(key=lambda group: -group.score.mean)
-    differing = differences([group.settings for group in groups])
+    configs = [group.config for group in groups]
+    differing = unimplied(differences([group.settings for group in groups]), configs)
     for place, (group, settings) in enumerate(zip(groups, differing, strict=True), start=1):
         group.rank, group.label = place, label(settings or {"algo": group.config.algo})
     return Contest(label({"env": env_id}).removeprefix("env="), groups, _verdict(groups))

@@ -8,6 +8,7 @@ import psutil
 
 from sac_cli.agent.weights import LOG_ALPHA, MAX_ENTROPY, initial_weights, weight_shapes
 from sac_cli.config import Config
+from sac_cli.config.schema import AGENT_KEYS
 from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import UsageError
 from sac_cli.runs.checkpoint import read_checkpoint
@@ -34,7 +35,8 @@ def memory_needed(config: Config, spaces: Spaces) -> int:
 def _memory_without_buffer(config: Config, spaces: Spaces) -> int:
     sizes = spaces.observation.size, spaces.action.size
     parameters = sum(map(math.prod, weight_shapes(config, *sizes).values()))
-    activations = config.batch_size * (sum(sizes) + sum(config.networks.hidden))
+    bins = config.critic.bins or 0
+    activations = config.batch_size * (sum(sizes) + sum(config.networks.hidden) + bins)
     workers = config.env.num if config.env.num > 1 and config.env.subprocesses else 0
     # Gradients, moments, the best weights and a save's copies; every pass, forward and back.
     return _PROCESS_BYTES + workers * _WORKER_BYTES + 4 * (16 * parameters + 16 * activations)
@@ -77,7 +79,7 @@ def starting_weights(config: Config, spaces: Spaces) -> Weights:
             "init= needs the same observations and the same shape of actions."
         )
     ours, theirs = config.settings(), source.config.settings()
-    for key in ("algo", "networks.hidden"):
+    for key in AGENT_KEYS:
         if ours[key] != theirs[key]:
             raise UsageError(
                 f"{key} is {ours[key]}, but the networks in {config.init} were made with "

@@ -21,12 +21,13 @@ from sac_cli.runs.saves import Saves
 from sac_cli.state import derived_seed
 from sac_cli.training.events import Listener
 from sac_cli.training.loop import Loop
+from sac_cli.training.normaliser import Normaliser
 from sac_cli.training.recorder import Recorder
 from sac_cli.training.trainer import Trainer
 
 _AFTER_DIVERGENCE = (
     "Resuming would only repeat this. Start a new run with a lower lr or tau, or with rewards and "
-    "observations scaled nearer to 1 (see reward_scale)."
+    "observations scaled nearer to 1 (see reward_scale and normalise)."
 )
 
 
@@ -65,7 +66,7 @@ class Run:
         resources.enter_context(threadpool_limits(1, user_api="blas"))
         self._recorder = Recorder(directory, config, spaces)
         self._listeners = [self._recorder, *listeners]
-        self._trainer = Trainer(config, copies, learner)
+        self._trainer = Trainer(config, copies, learner, Normaliser(config, weights))
         self._loop = Loop(config, self._trainer, eval_env, self._listeners)
         self._versions = _versions()
         if resuming:
@@ -122,7 +123,7 @@ class Run:
         summary, step = self.directory.read_summary(), self._trainer.step
         if summary.get("best_step") == step != self._loop.best.get("step"):
             kept = self.directory.checkpoints / f"step-{step}.safetensors"
-            self._recorder.write_checkpoint(kept, self._trainer.learner.weights(), step)
+            self._recorder.write_checkpoint(kept, self._trainer.weights(), step)
 
     def _save(self) -> None:
         state = {
@@ -133,7 +134,7 @@ class Run:
             "tables": self._recorder.state(),
         }
         self._saves.write(state, self._trainer.replay)
-        weights = self._trainer.learner.weights()
+        weights = self._trainer.weights()
         self._recorder.write_checkpoint(self.directory.last, weights, self._trainer.step)
         self._write_summary("running")
         self._recorder.noted(f"Step {self._trainer.step}: saved.")

@@ -25,10 +25,13 @@ The task
 
 The agent
   algo=sac_v1            with a V network; sac_v2 is without
+  algo=sac_plus          a recipe that learns more in fewer minutes
   alpha=learned          or fixed, or a number; alpha.value, alpha.target_entropy
   networks=paper         2x256; small, large, or networks.hidden=[400,300]
   gamma=0.99  tau=0.005  lr=3e-4  batch_size=256  buffer_size=1e6
   reward_scale=1  target_interval=1  noise_correlation=0
+  critic.bins=null  critic.layer_norm=false   sac_plus turns these on,
+  normalise.observations=false  normalise.rewards=false   and these
 
 The run
   total_steps=1e5  warmup_steps=1000  updates_per_step=1  seed=0

@@ -13,7 +13,7 @@ from sac_cli.compose import library
 from sac_cli.config import Config, rules
 from sac_cli.config.files import read_yaml
 from sac_cli.config.rules import checked
-from sac_cli.config.schema import KWARGS, Settings, check_key, flatten, nest
+from sac_cli.config.schema import AGENT_KEYS, KWARGS, Settings, check_key, flatten, nest
 from sac_cli.envs.make import resolve_id
 from sac_cli.errors import UsageError
 from sac_cli.runs.checkpoint import find_checkpoint, read_checkpoint
@@ -25,14 +25,15 @@ def compose(settings: Settings) -> Config:
     asked = read_settings(typed.pop("config", None)) | expand(typed)
     base = library.load("config")
     env_id = resolve_id(checked("env", asked.pop("env.id", base["env.id"]), rules.text))
-    merged = defaults(env_id, asked.get("algo", base["algo"]))
-
     literal: Settings = {"env.id": env_id}
-    if (init := asked.pop("init", None)) is not None:
+    if (init := asked.pop("init", None)) is None:
+        merged = defaults(env_id, asked.get("algo", base["algo"]))
+    else:
         path = find_checkpoint(checked("init", init, rules.path).absolute())
         source = read_checkpoint(path)
         literal["init"] = str(path)
-        merged |= {"algo": source.config.algo, "networks.hidden": [*source.config.networks.hidden]}
+        merged = defaults(env_id, asked.get("algo", source.config.algo))
+        merged |= {key: source.config.settings()[key] for key in AGENT_KEYS}
         # Starting a learned α over at 1 would undo the policy.
         if source.alpha > 0 and (merged | asked)["alpha.learned"] and _alpha_unset(settings, asked):
             asked["alpha.value"] = source.alpha

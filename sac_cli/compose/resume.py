@@ -31,7 +31,7 @@ def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
     if saves.exists():
         try:
             state = saves.peek()
-            saved, step = Config.from_dict(state["config"]), int(state["step"])
+            saved, step = Config.from_stored(state["config"]), int(state["step"])
         except (LookupError, TypeError, ValueError, AttributeError):
             raise UsageError(f"{saves.state_file} is not a save from sac-train.") from None
         _refuse_changes(saved, config, f" It was edited in {directory.config}.")

@@ -31,6 +31,18 @@ def differences(settings: Sequence[Settings]) -> list[Settings]:
     return [{key: one[key] for key in differing if key in one} for one in settings]
 
 
+def unimplied(settings: Sequence[Settings], configs: Sequence[Config]) -> list[Settings]:
+    """Where algorithms differ, leave out the settings that come with the word `algo=sac_plus`."""
+    if len(algos := {config.algo for config in configs}) == 1:
+        return list(settings)
+    recipes = {key for algo in algos for key in library.choice("algo", algo)} - {"algo"}
+    usual = [defaults(config.env.id, config.algo) for config in configs]
+    return [
+        {key: value for key, value in one.items() if key not in recipes or value != implied[key]}
+        for one, implied in zip(settings, usual, strict=True)
+    ]
+
+
 def label(settings: Settings) -> str:
     """For reading, not for pasting: text is not quoted, and a file's path is shortened."""
 

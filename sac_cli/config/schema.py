@@ -25,6 +25,19 @@ KWARGS = "env.kwargs"
 # Settings by their dotted keys, as on the command line.
 Settings = dict[str, Any]
 
+# The settings that decide which weights there are and what they mean.
+AGENT_KEYS = (
+    *("algo", "networks.hidden", "critic.bins", "critic.layer_norm"),
+    *("normalise.observations", "normalise.rewards"),
+)
+
+_ABSENT_FROM_FORMAT_1: Settings = {
+    "critic.bins": None,
+    "critic.layer_norm": False,
+    "normalise.observations": False,
+    "normalise.rewards": False,
+}
+
 
 @dataclass(frozen=True)
 class EnvConfig:
@@ -39,6 +52,18 @@ class EnvConfig:
 @dataclass(frozen=True)
 class NetworksConfig:
     hidden: Annotated[tuple[int, ...], widths]
+
+
+@dataclass(frozen=True)
+class CriticConfig:
+    bins: Annotated[int | None, optional(count(2, 1024))]
+    layer_norm: Annotated[bool, flag]
+
+
+@dataclass(frozen=True)
+class NormaliseConfig:
+    observations: Annotated[bool, flag]
+    rewards: Annotated[bool, flag]
 
 
 @dataclass(frozen=True)
@@ -65,8 +90,10 @@ class Interval:
 @dataclass(frozen=True)
 class Config:
     env: EnvConfig
-    algo: Annotated[str, one_of("sac_v1", "sac_v2")]
+    algo: Annotated[str, one_of("sac_v1", "sac_v2", "sac_plus")]
     networks: NetworksConfig
+    critic: CriticConfig
+    normalise: NormaliseConfig
     alpha: AlphaConfig
     gamma: Annotated[float, number("a number from 0 to 1", lambda x: 0 <= x <= 1)]
     tau: Annotated[float, number("a number above 0 and at most 1", lambda x: 0 < x <= 1)]
@@ -103,6 +130,11 @@ class Config:
                 "alpha.value=0 cannot start a learned alpha, which is kept as a logarithm. "
                 "Start above 0, or fix it at 0 with alpha=0."
             )
+        if self.critic.bins and not self.normalise.rewards:
+            raise UsageError(
+                f"critic.bins={self.critic.bins} needs normalise.rewards=true, which keeps returns "
+                "within the bins. Turn that on, or set critic.bins=null."
+            )
 
     @property
     def has_value_network(self) -> bool:
@@ -117,6 +149,11 @@ class Config:
             check_key(key)
         config: Config = _build(Config, nest(settings), prefix="")
         return config
+
+    @staticmethod
+    def from_stored(data: Mapping[str, Any]) -> "Config":
+        """The same for the settings in a run's files, of any format version."""
+        return Config.from_dict(_ABSENT_FROM_FORMAT_1 | flatten(data))
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self, dict_factory=_with_lists)

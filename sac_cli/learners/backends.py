@@ -10,7 +10,7 @@ from sac_cli.state import Weights
 
 # What the fused learner supports, by setting. It covers every value of a setting not named here.
 FUSED_SUPPORTS: dict[str, tuple[str, ...]] = {
-    "algo": ("sac_v1", "sac_v2"),
+    "algo": ("sac_v1", "sac_v2", "sac_plus"),
     "device": ("cpu",),
 }
 

@@ -13,7 +13,7 @@ ADAM_EPSILON = 1e-8
 class Batch(NamedTuple):
     observation: Array  # (batch, observation size)
     action: Array  # (batch, action size), in [-1, 1]
-    reward: Array  # (batch,), not yet scaled
+    reward: Array  # (batch,), before `reward_scale`
     discount: Array  # (batch,): γ, or 0 after a termination
     next_observation: Array
 

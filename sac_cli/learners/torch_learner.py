@@ -5,8 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from sac_cli.agent import losses, squashed_gaussian
+from sac_cli.agent import categorical, losses, squashed_gaussian
 from sac_cli.agent.networks import Networks
+from sac_cli.agent.normalisation import atoms_of
 from sac_cli.agent.weights import CRITICS, LOG_ALPHA, followed_networks, slow
 from sac_cli.config import Config
 from sac_cli.errors import UsageError
@@ -24,14 +25,15 @@ class TorchLearner:
         self.target_entropy = config.alpha.target(action_size)
         self.updates = 0
 
-        def networks(*names: str) -> Networks:
-            return Networks(names, weights).to(self.device)
+        def critics(*names: str) -> Networks:
+            return Networks(names, weights, config.critic.layer_norm).to(self.device)
 
-        self.policy = networks("policy")
-        self.critics = networks(*CRITICS)
-        self.value = networks("value") if config.has_value_network else None
+        self.policy = Networks(["policy"], weights).to(self.device)
+        self.critics = critics(*CRITICS)
+        self.value = critics("value") if config.has_value_network else None
         self.followed = self.critics if self.value is None else self.value
-        self.slow = networks(*map(slow, followed_networks(config))).requires_grad_(False)
+        self.slow = critics(*map(slow, followed_networks(config))).requires_grad_(False)
+        self.atoms = None if (atoms := atoms_of(config)) is None else self._tensor(atoms)
         self.fixed_alpha = torch.tensor(config.alpha.value, device=self.device)
         self.log_alpha = None
 
@@ -55,14 +57,15 @@ class TorchLearner:
         value_loss = alpha_loss = torch.zeros_like(alpha)
 
         # Evaluate: move the critics toward the soft Bellman backup.
-        with torch.no_grad():
-            if self.value is None:
-                next_value, _ = self._soft_value(self.slow, next_observation, epsilon[1], alpha)
-            else:
-                next_value = self.slow(next_observation)[0, :, 0]
-        target = losses.q_target(self.config.reward_scale * reward, discount, next_value)
-        q = self.critics(observation, action)[..., 0]
-        q_loss = losses.q_loss(q, target)
+        reward, outputs = self.config.reward_scale * reward, self.critics(observation, action)
+        q = self._q(outputs)
+        if self.atoms is None:
+            next_value = self._next_value(next_observation, epsilon[-1], alpha)
+            q_loss = losses.q_loss(q, losses.q_target(reward, discount, next_value))
+        else:
+            values, p = self._next_distribution(next_observation, epsilon[-1], alpha, self.atoms)
+            values = losses.q_target(reward[:, None], discount[:, None], values)
+            q_loss = categorical.q_loss(outputs, categorical.project(values, p, self.atoms))
 
         # Improve: move the policy toward exp(Q/α). V and α learn from the same sampled actions.
         soft_value, log_prob = self._soft_value(self.critics, observation, epsilon[0], alpha)
@@ -91,8 +94,29 @@ class TorchLearner:
     ) -> tuple[Tensor, Tensor]:
         """The soft value and the log-density of a sampled action. Gradients reach the policy."""
         action, log_prob = squashed_gaussian.sample(self.policy(observation)[0], noise)
-        q = critics(observation, action, frozen=True)[..., 0]
+        q = self._q(critics(observation, action, frozen=True))
         return losses.soft_value(q, log_prob, alpha), log_prob
+
+    @torch.no_grad()
+    def _next_value(self, observation: Tensor, noise: Tensor, alpha: Tensor) -> Tensor:
+        """From the slow V where there is one, and else from the slow critics."""
+        if self.value is None:
+            return self._soft_value(self.slow, observation, noise, alpha)[0]
+        return self.slow.forward(observation)[0, :, 0]
+
+    @torch.no_grad()
+    def _next_distribution(
+        self, observation: Tensor, noise: Tensor, alpha: Tensor, atoms: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The same for categorical critics: values and their probabilities. V's one is certain."""
+        if self.value is None:
+            action, log_prob = squashed_gaussian.sample(self.policy(observation)[0], noise)
+            return categorical.soft_value(self.slow(observation, action), atoms, log_prob, alpha)
+        value = self.slow(observation)[0]
+        return value, torch.ones_like(value)
+
+    def _q(self, outputs: Tensor) -> Tensor:
+        return outputs[..., 0] if self.atoms is None else categorical.mean(outputs, self.atoms)
 
     def act(self, observations: Array, noise: Array) -> Array:
         with torch.inference_mode():

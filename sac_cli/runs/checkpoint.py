@@ -59,8 +59,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
     path = find_checkpoint(path)
     metadata = read_metadata(path)
     try:
-        config, spaces = Config.from_dict(metadata["config"]), Spaces.from_dict(metadata["spaces"])
-        step = int(metadata["step"])
+        config, step = Config.from_stored(metadata["config"]), int(metadata["step"])
+        spaces = Spaces.from_dict(metadata["spaces"])
         expected = weight_shapes(config, spaces.observation.size, spaces.action.size)
     except UsageError as error:
         raise UsageError(f"{path} holds invalid settings. {error}") from None

@@ -87,7 +87,7 @@ class RunDirectory:
             )
         data = read_yaml(self.config)
         try:
-            return Config.from_dict(data)
+            return Config.from_stored(data)
         except UsageError as error:
             raise UsageError(f"{self.config}: {error}") from None
 

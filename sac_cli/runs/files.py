@@ -13,7 +13,7 @@ from sac_cli.errors import UsageError
 from sac_cli.state import State
 
 # Of checkpoints, saves and summaries alike. Raise it, with a migration, when one of them changes.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _METADATA_KEY = "sac_cli"
 _MAX_HEADER_BYTES = 16_000_000

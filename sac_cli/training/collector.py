@@ -11,6 +11,7 @@ from sac_cli.errors import DivergenceError
 from sac_cli.learners.contract import Learner
 from sac_cli.state import Array, State, all_finite, derived_seed
 from sac_cli.training.exploration import Exploration
+from sac_cli.training.normaliser import Normaliser
 from sac_cli.training.replay import Replay
 
 # Longer episodes are not replayed on resume: saving and resuming would get ever slower.
@@ -34,8 +35,11 @@ class _Recorder:
 class Collector:
     """A step that raises leaves the state as it was, so the run can still be saved."""
 
-    def __init__(self, config: Config, copies: Copies, replay: Replay) -> None:
+    def __init__(
+        self, config: Config, copies: Copies, replay: Replay, normaliser: Normaliser
+    ) -> None:
         self._config, self._copies, self._replay = config, copies, replay
+        self._normaliser = normaliser
         shape = (copies.count, copies.spaces.action.size)
         self._exploration = Exploration(config.seed, shape, config.noise_correlation)
         self._saved: State = {}
@@ -63,7 +67,8 @@ class Collector:
         if self._replay.count < self._config.warmup_steps and self._config.init is None:
             actions = self._exploration.uniform()
         else:
-            actions = learner.act(self._observations, self._exploration.noise)
+            seen = self._normaliser.observations(self._observations)
+            actions = learner.act(seen, self._exploration.noise)
             if not all_finite(actions):
                 raise DivergenceError("The policy's action is not finite.")
         reached, rewards, terminated, ended = self._copies.step(actions)
@@ -73,6 +78,7 @@ class Collector:
             observations = self._copies.reset(seeds)
 
         self._replay.add(self._observations, actions, rewards, terminated, reached)
+        self._normaliser.add(self._observations, rewards, terminated)
         for copy, recorder in enumerate(self._recorders):
             if copy in ended:
                 self._recorders[copy] = _Recorder(recorder.number + 1, observations[copy])

@@ -12,14 +12,17 @@ from sac_cli.state import State, Stateful, Weights, all_finite
 from sac_cli.training.collector import Collector
 from sac_cli.training.draws import Draws
 from sac_cli.training.metrics import Window
+from sac_cli.training.normaliser import Normaliser
 from sac_cli.training.replay import Replay
 
 
 class Trainer:
-    def __init__(self, config: Config, copies: Copies, learner: Learner) -> None:
-        self.learner, self.spaces = learner, copies.spaces
+    def __init__(
+        self, config: Config, copies: Copies, learner: Learner, normaliser: Normaliser
+    ) -> None:
+        self.learner, self.spaces, self._normaliser = learner, copies.spaces, normaliser
         self.replay = Replay(config, copies.spaces.observation.size, copies.spaces.action.size)
-        self.collector = Collector(config, copies, self.replay)
+        self.collector = Collector(config, copies, self.replay, normaliser)
         self.window = Window(config)
         self.last_update: Statistics | None = None
         self._warmup = config.warmup_steps
@@ -32,6 +35,7 @@ class Trainer:
             "collector": self.collector,
             "window": self.window,
             "noise": self._noise,
+            **normaliser.parts,
         }
 
     @property
@@ -44,7 +48,7 @@ class Trainer:
         self.window.episodes += episodes
         earned = (self.step - self._warmup) * self._updates_per // self._steps
         while self.learner.updates < earned:
-            self.learner.update(self.replay.sample(), self._noise.next())
+            self.learner.update(self._normaliser.batch(self.replay.sample()), self._noise.next())
             self.last_update = update = self.learner.statistics()
             if not math.isfinite(sum(update)):
                 name, value = next(i for i in update._asdict().items() if not math.isfinite(i[1]))
@@ -52,13 +56,16 @@ class Trainer:
             self.window.add_update(update)
         return episodes
 
+    def weights(self) -> Weights:
+        return self.learner.weights() | self._normaliser.weights()
+
     def sound_weights(self) -> Weights:
-        return _sound(self.learner.weights(), "The weight")
+        return _sound(self.weights(), "The weight")
 
     def state(self) -> State:
         """Refuses a broken state, so that it can never replace a sound save."""
         state = {name: part.state() for name, part in self._parts.items()}
-        _sound(state["learner"]["weights"], "The weight")
+        _sound(state["learner"]["weights"] | self._normaliser.weights(), "The weight")
         _sound(state["learner"]["second_moment"], "The squared gradient of")
         return state
 

@@ -52,6 +52,14 @@ def test_groups_are_ranked_by_mean_with_what_differs():
     assert Path("runs/curves.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_recipe_is_named_by_its_one_word():
+    write_runs([3], algo="sac_plus")
+    write_runs([2], algo="sac_plus", tau=0.005)
+    write_runs([1], algo="sac_v2", lr=0.01)
+    labels = [group.label for group in ranking().groups]
+    assert labels == ["algo=sac_plus", "algo=sac_plus tau=0.005", "algo=sac_v2 lr=0.01"]
+
+
 @pytest.mark.parametrize(
     ("leader", "verdict"),
     [

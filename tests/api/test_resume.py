@@ -28,7 +28,9 @@ from tests.helpers import (
 )
 
 
-@pytest.mark.parametrize("settings", [{}, {"buffer_size": 150, "algo": "sac_v2"}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"buffer_size": 150, "algo": "sac_v2"}, {"algo": "sac_plus"}]
+)
 def test_extending_equals_asking_for_more_at_first(backend, settings):
     settings = settings | {"backend": backend, "noise_correlation": 0.5, "updates_per_step": 0.7}
     quick_train(out="whole", **settings)
@@ -52,9 +54,9 @@ def test_simulators_return_to_mid_episode(env):
     assert_same_run("whole", "parts")
 
 
-@pytest.mark.parametrize("subprocesses", [False, True])
-def test_several_copies_resume_exactly(subprocesses):
-    settings = {"env.num": 3, "env.subprocesses": subprocesses, "buffer_size": 200}
+@pytest.mark.parametrize(("subprocesses", "algo"), [(False, "sac_plus"), (True, "sac_v1")])
+def test_several_copies_resume_exactly(subprocesses, algo):
+    settings = {"env.num": 3, "env.subprocesses": subprocesses, "buffer_size": 200, "algo": algo}
     quick_train(toy("Slider"), out="whole", **settings)
     quick_train(toy("Slider"), out="parts", total_steps=290, **settings)
     train(toy("Slider"), resume="parts", total_steps=500)

@@ -42,9 +42,13 @@ def test_a_task_whose_name_only_starts_alike_gets_no_preset():
 
 def test_every_experiment_has_its_jobs():
     assert {name: len(grid({"experiment": name})) for name in library.options("experiment")} == {
+        "ant_plateau": 3,
         "full_length": 5,
         "learning_curves": 18,
         "reward_scale": 6,
+        "sac_plus": 30,
+        "sac_plus_longer": 2,
+        "sac_plus_parts": 36,
         "small_tasks": 21,
         "target_smoothing": 50,
         "temperature": 65,

@@ -121,6 +121,9 @@ def test_bad_files_are_refused_quickly_by_their_cause(content, message):
     [
         ("learning_rate=1", "Did you mean lr"),
         ("episodes=3", "Did you mean eval.episodes"),
+        ("normalize.rewards=true", "Did you mean normalise.rewards"),
+        ("critic.bins=51", "needs normalise.rewards=true"),
+        ("algo=sac_plus critic.bins=1", "critic.bins must be a whole number, 2 or more"),
         ("eval=3", "eval is a section"),
         ("gamma=0,99", "add -m"),
         ("gamma=0.9 gamma=0.8", "gamma is given twice"),

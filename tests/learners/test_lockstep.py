@@ -12,6 +12,11 @@ from tests.helpers import learner_for, random_inputs, same_weights
 SMALL = {"networks.hidden": [24, 20], "batch_size": 33}
 
 
+@pytest.fixture(params=FUSED_SUPPORTS["algo"])
+def algo(request):
+    return request.param
+
+
 def assert_close(ours, theirs, tolerance):
     """Relative to each tensor's largest entry, so that a wrong scale cannot hide."""
     assert ours.keys() == theirs.keys()
@@ -50,10 +55,37 @@ def test_losses_and_gradients_agree_for_any_shape(
     compare_one_update(observation_size, action_size, networks=hidden, reward_scale=2.5, **settings)
 
 
+@pytest.mark.parametrize("algo", ["sac_v1", "sac_v2"])
+@pytest.mark.parametrize("layer_norm", [False, True])
+@pytest.mark.parametrize("bins", [None, 2, 51, 201])
+def test_the_critics_parts_agree_in_every_combination(algo, layer_norm, bins):
+    parts = {"critic.bins": bins, "critic.layer_norm": layer_norm, "normalise.rewards": True}
+    compare_one_update(5, 2, algo=algo, **SMALL, **parts)
+
+
+def test_backups_beyond_the_atoms_and_confident_critics():
+    def sharpen(weights):
+        for name in ("q1", "q2", "slow_q1", "slow_q2"):
+            weights[f"{name}.2.bias"][[0, 5, -1]] = 3, -200, 4
+
+    compare_one_update(5, 2, sharpen, algo="sac_plus", alpha=200, **SMALL)
+
+
+@pytest.mark.parametrize("where", ["q2.1.bias", "policy.2.bias"])
+def test_a_nan_in_a_categorical_update_is_reported(backend, where):
+    def spoil(weights):
+        weights[where][0] = np.nan
+
+    learner = learner_for(backend, 5, 2, spoil, algo="sac_plus", **SMALL)
+    learner.update(*random_inputs(np.random.default_rng(0), learner, 5))
+    assert np.isnan(learner.statistics().q_loss)
+
+
+@pytest.mark.parametrize("algo", ["sac_v1", "sac_plus"])
 @pytest.mark.parametrize("strip", [32, 64, 128])
-def test_they_agree_at_the_strip_of_every_cpu(strip, monkeypatch):
+def test_they_agree_at_the_strip_of_every_cpu(strip, algo, monkeypatch):
     monkeypatch.setattr(fused_learner, "strip_for", lambda _: strip)
-    compare_one_update(5, 2, networks=[128, 150], batch_size=128)
+    compare_one_update(5, 2, algo=algo, networks=[128, 150], batch_size=128)
 
 
 def test_saturated_tanh(algo):

@@ -14,6 +14,8 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
+from scipy.stats import zscore
 
 from sac_cli.agent import squashed_gaussian
 from sac_cli.agent.weights import layers_of
@@ -82,13 +84,20 @@ def test_each_iteration_improves_on_the_last_and_they_converge():
     np.testing.assert_allclose([values[-1], mean, std], [VALUE, MEAN, STD], atol=1e-3)
 
 
-def output(weights, network, inputs):
+def output(weights, network, inputs, layer_norm=False):
     for index, (weight, bias) in enumerate(layers_of(weights, network)):
+        if index and layer_norm:
+            inputs = zscore(inputs, axis=-1)
         inputs = (np.maximum(inputs, 0) if index else inputs) @ weight.T + bias
     return inputs
 
 
-def learn(backend, **settings):
+def q_of(weights, network, inputs, categorical):
+    outputs = output(weights, network, inputs, layer_norm=categorical)
+    return softmax(outputs, axis=1) @ np.linspace(-500, 500, 64) if categorical else outputs[:, 0]
+
+
+def learn(backend, units=1, **settings):
     """Train off-policy on fresh transitions. Yields the learner now and then, once it settled."""
     defaults = {"networks.hidden": [64, 64], "batch_size": 256, "lr": 3e-3, "tau": 0.05}
     learner = learner_for(backend, 3, 1, **defaults | settings)
@@ -97,7 +106,7 @@ def learn(backend, **settings):
         state = rng.integers(3, size=256)
         action = np.tanh(rng.normal(MEAN[state], 1.5 * STD[state]))
         following = (state + (rng.random(256) < (1 + action) / 2)) % 3
-        columns = action[:, None], reward(state, action), np.full(256, GAMMA)
+        columns = action[:, None], units * reward(state, action), np.full(256, GAMMA)
         batch = Batch(one_hot[state], *(c.astype(np.float32) for c in columns), one_hot[following])
         learner.update(batch, rng.standard_normal(learner.noise_shape, np.float32))
         if update >= 1000 and update % 5 == 0:
@@ -112,10 +121,14 @@ def errors(backend, algo):
     state = STATES.repeat(3)
     pairs = np.column_stack([np.eye(3)[state], GRID[where]])
     misses = []
-    for learner in learn(backend, algo=algo, alpha=ALPHA):
+    plus = algo == "sac_plus"
+    units = 100 if plus else 1  # Its learner is given rewards that make returns some hundreds.
+    for learner in learn(backend, units, algo=algo, alpha=units * ALPHA):
         weights = learner.weights()
         head = output(weights, "policy", np.eye(3))
-        value = [output(weights, name, pairs)[:, 0] - q[state, where] for name in ("q1", "q2")]
+        value = [
+            q_of(weights, name, pairs, plus) / units - q[state, where] for name in ("q1", "q2")
+        ]
         if algo == "sac_v1":
             value.append(output(weights, "value", np.eye(3))[:, 0] - values)
         misses.append((np.concatenate(value), head[:, 0] - mean, np.exp(head[:, 1]) / std - 1))
@@ -126,7 +139,8 @@ def arrives(found):
     return all(error < limit for error, limit in zip(found, (0.08, 0.04, 0.06), strict=True))
 
 
-def test_both_algorithms_arrive_at_the_soft_optimum(backend, algo):
+@pytest.mark.parametrize("algo", ["sac_v1", "sac_v2", "sac_plus"])
+def test_every_algorithm_arrives_at_the_soft_optimum(backend, algo):
     found = errors(backend, algo)
     assert arrives(found), found
 

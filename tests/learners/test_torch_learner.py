@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from sac_cli.agent import losses
+from sac_cli.agent import categorical, losses
+from sac_cli.compose import library
 from tests.helpers import learner_for, random_inputs
 
 SMALL = {"networks.hidden": [8, 8], "batch_size": 16}
@@ -13,19 +14,24 @@ OWNERS = {
     "alpha_loss": {"log_alpha"},
 }
 
+every_algo = pytest.mark.parametrize("algo", library.options("algo"))
 
+
+@every_algo
 @pytest.mark.parametrize("kept", OWNERS)
 def test_each_loss_moves_only_its_own_parameters(kept, algo, monkeypatch):
     for name in OWNERS.keys() - {kept}:
-        loss = getattr(losses, name)
-        monkeypatch.setattr(losses, name, lambda *arguments, loss=loss: 0 * loss(*arguments))
+        module = categorical if (algo, name) == ("sac_plus", "q_loss") else losses
+        loss = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *arguments, loss=loss: 0 * loss(*arguments))
     learner = learner_for("torch", 3, 2, algo=algo, target_interval=2, **SMALL)
     before = learner.weights()
     learner.update(*random_inputs(np.random.default_rng(0), learner, 3))
     moved = {n.split(".")[0] for n, now in learner.weights().items() if (now != before[n]).any()}
-    assert moved == OWNERS[kept] - ({"value"} if algo == "sac_v2" else set())
+    assert moved == OWNERS[kept] - ({"value"} if algo != "sac_v1" else set())
 
 
+@every_algo
 @pytest.mark.parametrize("alpha", ["learned", 0.2, 0])
 def test_an_update_never_waits_for_its_device(algo, alpha):
     """Tensors on the meta device have no values, so reading one on the host raises."""

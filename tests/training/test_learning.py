@@ -37,6 +37,12 @@ def test_reporting_never_changes_what_is_learned(backend, algo, alpha):
     assert same_weights(weights_of("never"), weights_of("often"))
 
 
+def test_evaluating_leaves_the_normalisation_alone():
+    quick_train(out="never", algo="sac_plus", **{"eval.episodes": 0})
+    quick_train(out="often", algo="sac_plus", **{"eval.every": 70, "save.every": 30})
+    assert same_weights(weights_of("never"), weights_of("often"))
+
+
 def test_seeds_differ():
     for seed in (0, 1):
         quick_train(out=str(seed), seed=seed)
@@ -73,6 +79,8 @@ def test_init_starts_from_the_networks_and_their_alpha_without_random_actions():
     [
         ({"networks": "large"}, "networks.hidden is"),
         ({"algo": "sac_v2"}, "algo is sac_v2"),
+        ({"algo": "sac_plus"}, "algo is sac_plus"),
+        ({"normalise.observations": True}, "normalise.observations is True"),
         ({"env": "MountainCarContinuous-v0"}, "do not fit"),
     ],
 )

@@ -67,12 +67,16 @@ def _cache() -> Iterator[bool]:
         yield True
 
 
-def kernel(*arguments: Any) -> Callable[[F], F]:
-    """Compile a function for these argument types now, or load it from the cache."""
+def kernel(*arguments: Any, regroup_sums: bool = False) -> Callable[[F], F]:
+    """Compile a function for these argument types now, or load it from the cache.
+
+    `regroup_sums` lets a loop add in another order, a vector at a time. NaNs still come through.
+    """
+    options = _OPTIONS | {"fastmath": {"reassoc", "nsz"} if regroup_sums else False}
 
     def compile_now(function: F) -> F:
         with _cache() as cached:
-            return cast(F, numba.njit([arguments], cache=cached, **_OPTIONS)(function))
+            return cast(F, numba.njit([arguments], cache=cached, **options)(function))
 
     return compile_now
 

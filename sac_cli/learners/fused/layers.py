@@ -14,6 +14,7 @@ import numpy as np
 from sac_cli.learners.fused.optimiser import GRADIENT, VALUE
 from sac_cli.learners.fused.plan import Step, bind
 from sac_cli.learners.fused.products import (
+    ADD_BIAS,
     ADD_BIAS_AND_RELU,
     MASK,
     PLAIN,
@@ -44,8 +45,10 @@ class Hidden:
         self._transposed = working_matrix(outputs, padded(inputs, strip))
         self.views = {"weight": weights[..., :outputs].mT, "bias": biases[:, 0, :outputs]}
 
-    def forward(self, x: Array, y: Array) -> list[Step]:
-        return [bind(self._product, x, self._weight, y, ADD_BIAS_AND_RELU, self._bias)]
+    def forward(self, x: Array, y: Array, relu: bool) -> list[Step]:
+        """Without `relu`, a layer normalisation follows, and brings its own."""
+        finish = ADD_BIAS_AND_RELU if relu else ADD_BIAS
+        return [bind(self._product, x, self._weight, y, finish, self._bias)]
 
     def backward(self, x: Array, d_y: Array, d_x: Array) -> list[Step]:
         """d_x = d_y Wᵀ, and on back through the ReLU that gave x."""

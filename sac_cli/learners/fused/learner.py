@@ -10,10 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from sac_cli.agent.normalisation import atoms_of
 from sac_cli.agent.weights import CRITICS, LOG_ALPHA, followed_networks, slow
 from sac_cli.config import Config
 from sac_cli.learners.contract import Batch, Statistics
-from sac_cli.learners.fused import heads
+from sac_cli.learners.fused import categorical, heads
+from sac_cli.learners.fused.estimates import Sample, Scalar, SoftValue, q_of
 from sac_cli.learners.fused.network import Network, Pass
 from sac_cli.learners.fused.optimiser import FIRST_MOMENT, GRADIENT, SECOND_MOMENT, VALUE, adam_step
 from sac_cli.learners.fused.plan import Plan, Step, bind
@@ -26,55 +28,6 @@ _SAVED = {"weights": VALUE, "first_moment": FIRST_MOMENT, "second_moment": SECON
 _Q1, _Q2, _POLICY, _VALUE, _ALPHA = range(5)
 
 
-class Sample:
-    """An action and its log-density, from the policy's network and standard normal noise."""
-
-    def __init__(
-        self, policy: Network, observation: Array, noise: Array, reuse: Pass | None = None
-    ) -> None:
-        self.noise, self.network = noise, Pass(policy, observation, reuse=reuse)
-        self.action, self.log_prob = zeros(*noise.shape), zeros(1, len(noise))[0]
-        squash = bind(heads.sample, self.network.output, noise, self.action, self.log_prob)
-        self.forward = [*self.network.forward, squash]
-
-
-class SoftValue:
-    """min Q(s, ã) − α log π(ã|s) for a sampled action, and the policy's gradients from it."""
-
-    def __init__(
-        self, sample: Sample, critics: list[Network], alpha: Array, reuse: Pass | None = None
-    ) -> None:
-        self._sample, self._alpha = sample, alpha
-        batch, actions = sample.action.shape
-        inputs, self.value = zeros(batch, critics[0].widths[0]), zeros(batch, 1)
-        q1, q2 = self._critics = [Pass(critic, inputs, actions, reuse) for critic in critics]
-        self.forward = [
-            *sample.forward,
-            bind(heads.join, sample.network.inputs, sample.action, inputs),
-            *q1.forward,
-            *q2.forward,
-            bind(heads.soft_value, q1.output, q2.output, sample.log_prob, alpha, self.value),
-        ]
-
-    def maximise(self, report: Array) -> list[Step]:
-        sample, policy, (q1, q2) = self._sample, self._sample.network, self._critics
-        q, d_q = (q1.output, q2.output), (q1.d_output, q2.d_output)
-        sampled, d_action = (policy.output, sample.noise, sample.action), (q1.d_action, q2.d_action)
-        return [
-            bind(heads.policy_loss, *q, self.value, sample.log_prob, *d_q, report),
-            *q1.backward_to_action,
-            *q2.backward_to_action,
-            bind(heads.sample_backward, *sampled, *d_action, self._alpha, policy.d_output),
-            *policy.backward_to_weights,
-        ]
-
-
-def squared_error(network: Pass, target: Array, report: Array) -> list[Step]:
-    """Forward to ½ mean (output − target)², and to its gradient at the output."""
-    error = bind(heads.squared_error, network.output, target, network.d_output, report)
-    return [*network.forward, error]
-
-
 class FusedLearner:
     def __init__(self, config: Config, weights: Weights, action_size: int) -> None:
         self.config = config
@@ -82,10 +35,14 @@ class FusedLearner:
         self.noise_shape = (1 if config.has_value_network else 2, size, action_size)
         self.updates = 0
 
+        def critic(name: str) -> Network:
+            return Network(name, weights, strip, config.critic.layer_norm)
+
         self.policy = Network("policy", weights, strip)
-        self.critics = [Network(name, weights, strip) for name in CRITICS]
-        self.value = Network("value", weights, strip) if config.has_value_network else None
-        self.slow = [Network(slow(name), weights, strip) for name in followed_networks(config)]
+        self.critics = [critic(name) for name in CRITICS]
+        self.value = critic("value") if config.has_value_network else None
+        self.slow = [critic(slow(name)) for name in followed_networks(config)]
+        self._atoms = atoms_of(config)
         self.log_alpha = zeros(4, 1)
         self._alpha = np.array([config.alpha.value], np.float32)
 
@@ -126,36 +83,45 @@ class FusedLearner:
 
     def _evaluate(self, overlapping: bool) -> list[tuple[list[Step], list[Step]]]:
         """Each critic's forward and backward steps, toward the soft Bellman backup."""
-        observation, action, reward, discount, next_observation = self._batch
-        inputs, target = zeros(len(reward), self.critics[0].widths[0]), zeros(len(reward), 1)
-        q1 = Pass(self.critics[0], inputs)
-        q2 = Pass(self.critics[1], inputs, reuse=None if overlapping else q1)
-        if self.value is None:
-            sample = Sample(self.policy, next_observation, self._noise[1], reuse=q1)
-            soft_value = SoftValue(sample, self.slow, self._alpha, reuse=q1)
-            steps, next_value = soft_value.forward, soft_value.value
-        else:
-            slow_value = Pass(self.slow[0], next_observation, reuse=q1)
-            steps, next_value = slow_value.forward, slow_value.output
-        steps = [
-            *steps,
-            bind(heads.q_target, reward, self.config.reward_scale, discount, next_value, target),
-            bind(heads.join, observation, action, inputs),
-        ]
+        inputs = zeros(self.config.batch_size, self.critics[0].widths[0])
+        first = Pass(self.critics[0], inputs)
+        second = Pass(self.critics[1], inputs, reuse=None if overlapping else first)
+        q1, q2 = q_of(first, self._atoms), q_of(second, self._atoms)
+        steps, target = self._backup(reuse=first)
+        steps.append(bind(heads.join, self._batch.observation, self._batch.action, inputs))
         return [
-            (steps + squared_error(q1, target, self._report[_Q1]), q1.backward_to_weights),
-            (squared_error(q2, target, self._report[_Q2]), q2.backward_to_weights),
+            (steps + q1.loss(target, self._report[_Q1]), first.backward_to_weights),
+            (q2.loss(target, self._report[_Q2]), second.backward_to_weights),
         ]
+
+    def _backup(self, reuse: Pass) -> tuple[list[Step], Array]:
+        """The steps to the critics' target, and its memory: a number or a distribution a row."""
+        _, _, reward, discount, next_observation = self._batch
+        atoms, target = self._atoms, zeros(len(reward), self.critics[0].widths[-1])
+        p = np.ones((len(reward), 1), np.float32)  # A single next value is certain.
+        if self.value is None:
+            sample = Sample(self.policy, next_observation, self._noise[1], reuse)
+            soft_value = SoftValue(sample, self.slow, atoms, self._alpha, reuse)
+            steps, values = soft_value.forward, soft_value.value
+            if atoms is not None:
+                steps, values, p = soft_value.distribution()
+        else:
+            slow_value = Pass(self.slow[0], next_observation, reuse=reuse)
+            steps, values = slow_value.forward, slow_value.output
+        given = reward, self.config.reward_scale, discount, values
+        if atoms is None:
+            return [*steps, bind(heads.q_target, *given, target)], target
+        return [*steps, bind(categorical.q_target, *given, p, atoms, target)], target
 
     def _improve(self) -> list[Step]:
         """The policy's gradients, toward exp(Q/α), and from the same actions V's and α's."""
         observation, report = self._batch.observation, self._report
         sample = Sample(self.policy, observation, self._noise[0])
-        soft_value = SoftValue(sample, self.critics, self._alpha)
+        soft_value = SoftValue(sample, self.critics, self._atoms, self._alpha)
         steps = soft_value.forward + soft_value.maximise(report[_POLICY])
         if self.value is not None:
             value = Pass(self.value, observation, reuse=sample.network)
-            steps += squared_error(value, soft_value.value, report[_VALUE])
+            steps += Scalar(value).loss(soft_value.value, report[_VALUE])
             steps += value.backward_to_weights
         if self.config.alpha.learned:
             entropy, target = report[_POLICY, 1:], self.config.alpha.target(self.noise_shape[2])

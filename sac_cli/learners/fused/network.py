@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from sac_cli.agent.weights import layers_of
+from sac_cli.learners.fused.layer_norm import layer_norm
 from sac_cli.learners.fused.layers import Hidden, Output
 from sac_cli.learners.fused.optimiser import VALUE, adam_step, move_toward
 from sac_cli.learners.fused.plan import Step, bind
@@ -14,9 +15,9 @@ from sac_cli.state import Array, Weights
 
 
 class Network:
-    def __init__(self, name: str, weights: Weights, strip: int) -> None:
+    def __init__(self, name: str, weights: Weights, strip: int, layer_norm: bool = False) -> None:
         """Takes its shape from `weights`. The learner fills in the values, through `views`."""
-        self.name = name
+        self.name, self.layer_norm = name, layer_norm
         shapes = [weight.shape for weight, _ in layers_of(weights, name)]
         self.widths = [shapes[0][1], *(outputs for outputs, _ in shapes)]
         *hidden, (inputs, outputs) = pairwise(self.widths)
@@ -54,25 +55,33 @@ class Pass:
         """`reuse` is a pass that is over before this one starts. Its memory is still in cache."""
         batch, layers = len(inputs), network.layers
         self.inputs = inputs
-        self._memory: tuple[list[Array], list[Array], Array] = (
+        self._memory: tuple[list[list[Array]], Array] = (
             reuse._memory
             if reuse
             else (
-                [working_matrix(batch, layer.width) for layer in network.hidden],
-                [working_matrix(batch, layer.width) for layer in network.hidden],
+                [[working_matrix(batch, h.width) for h in network.hidden] for _ in range(3)],
                 working_matrix(max(network.widths), padded(batch, BLOCK)),
             )
         )
-        hidden, d_hidden, scratch = self._memory
+        (hidden, d_hidden, normal), scratch = self._memory
         self.output, self.d_output = (zeros(batch, layers[-1].width) for _ in range(2))
         self.d_action = zeros(batch, actions)  # For a critic: the gradient of its last inputs.
         x, y, d_y = [inputs, *hidden], [*hidden, self.output], [*d_hidden, self.d_output]
 
-        self.forward = [s for i, layer in enumerate(layers) for s in layer.forward(x[i], y[i])]
+        norms = [
+            layer_norm(width, y[i], d_y[i], normal[i]) if network.layer_norm else ([], [])
+            for i, width in enumerate(network.widths[1:-1])
+        ]
+        self.forward: list[Step] = []
+        for i, hidden_layer in enumerate(network.hidden):
+            self.forward += hidden_layer.forward(x[i], y[i], not network.layer_norm) + norms[i][0]
+        self.forward += network.output.forward(x[-1], y[-1])
+
         self.backward_to_weights: list[Step] = []  # From `d_output` to every weight's gradient.
         self.backward_to_action: list[Step] = []  # From `d_output` to `d_action` alone.
         remaining = list(enumerate(layers))
-        if network.widths[-1] == 1 and len(layers) > 2:  # The top two layers go back as one.
+        if network.widths[-1] == 1 and len(layers) > 2 and not network.layer_norm:
+            # The top two layers go back as one.
             top, last, d_q = network.output, network.hidden[-1], self.d_output[:, 0]
             ends = x[-2], y[-2], top.weight, d_q
             self.backward_to_action = last.backward_from_scalar(*ends, d_y[-3])
@@ -83,7 +92,7 @@ class Pass:
             ]
             del remaining[-2:]
         for i, layer in reversed(remaining):
-            back = layer.backward(x[i], d_y[i], d_y[i - 1]) if i else []
+            back = layer.backward(x[i], d_y[i], d_y[i - 1]) + norms[i - 1][1] if i else []
             self.backward_to_weights += layer.weight_gradients(x[i], d_y[i], scratch) + back
             self.backward_to_action += back
         if actions:

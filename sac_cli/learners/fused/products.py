@@ -35,6 +35,7 @@ CHUNK = 256  # Rows of a at a time, few enough to stay in L2.
 PLAIN = 0
 ADD_BIAS_AND_RELU = 1  # `extra` is the bias, one row.
 MASK = 2  # Zero the result where `extra` is not positive: back through a ReLU.
+ADD_BIAS = 3
 
 Product = Callable[[Array, Array, Array, int, Array], None]
 
@@ -92,7 +93,7 @@ def product_kernel(strip: int) -> Product:
                             prefetch(extra, i + 1, column, strip)
                         if not first:
                             sums = load(out, i, column, strip)
-                        elif finish == ADD_BIAS_AND_RELU:
+                        elif finish in (ADD_BIAS, ADD_BIAS_AND_RELU):
                             sums = load(extra, 0, column, strip)
                         else:
                             sums = splat(0.0, strip)

@@ -1,0 +1,119 @@
+"""Running statistics that free observations and rewards of the environment's units.
+
+The replay buffer keeps raw values, and each batch is converted with the statistics of the moment.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sac_cli.agent.normalisation import (
+    COUNT,
+    LARGEST_RETURN,
+    MEAN,
+    NORMAL_RETURN,
+    SCALE,
+    standardise,
+)
+from sac_cli.config import Config
+from sac_cli.learners.contract import Batch
+from sac_cli.state import Array, State, Weights
+
+# Less variation than this, relative to the mean or absolute, is float32's rounding and no signal.
+_ROUNDING, _UNDERFLOW = 1e-6, 1e-30
+
+
+class ObservationMoments:
+    """Each entry's mean and variance over all observations so far, by Welford's method."""
+
+    def __init__(self, weights: Weights) -> None:
+        scale = weights[SCALE].astype(float)
+        variance = np.divide(1, scale**2, out=np.zeros_like(scale), where=scale > 0)
+        count, mean = max(int(weights[COUNT][0]), 0), weights[MEAN].astype(float)
+        self.load_state({"count": count, "mean": mean, "squares": count * variance})
+
+    def add(self, observations: Array) -> None:
+        for observation in observations:
+            self._count += 1
+            deviation = observation - self._mean
+            self._mean += deviation / self._count
+            self._squares += deviation * (observation - self._mean)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        """An entry that has never varied gets the scale 0: nothing has been learned about it."""
+        std = np.sqrt(self._squares / max(self._count, 1))
+        varies = std > _ROUNDING * abs(self._mean) + _UNDERFLOW
+        self.mean = self._mean.astype(np.float32)
+        self.scale = (varies / (std + _UNDERFLOW)).astype(np.float32)
+
+    def weights(self) -> Weights:
+        return {MEAN: self.mean, SCALE: self.scale, COUNT: np.array([self._count], np.float32)}
+
+    def state(self) -> State:
+        return {"count": self._count, "mean": self._mean.copy(), "squares": self._squares.copy()}
+
+    def load_state(self, state: State) -> None:
+        self._count = state["count"]
+        self._mean, self._squares = state["mean"].copy(), state["squares"].copy()
+        self._refresh()
+
+
+class LargestReturn:
+    """The largest size so far of a discounted sum of rewards.
+
+    The sum runs on through a time-out, as Q does. Else Q would far exceed it in short episodes.
+    """
+
+    def __init__(self, config: Config, weights: Weights) -> None:
+        self._gamma, self._sums = config.gamma, [0.0] * config.env.num
+        self.value = float(weights[LARGEST_RETURN][0])
+
+    def add(self, rewards: Sequence[float], terminated: Sequence[bool]) -> None:
+        for copy, reward in enumerate(rewards):
+            total = self._gamma * self._sums[copy] + float(reward)
+            self.value = max(self.value, abs(total))
+            self._sums[copy] = 0.0 if terminated[copy] else total
+
+    def weights(self) -> Weights:
+        return {LARGEST_RETURN: np.array([self.value], np.float32)}
+
+    def state(self) -> State:
+        return {"value": self.value, "sums": list(self._sums)}
+
+    def load_state(self, state: State) -> None:
+        self.value, self._sums = state["value"], list(state["sums"])
+
+
+class Normaliser:
+    """Stands between the environment and the learner. What is turned off passes unchanged."""
+
+    def __init__(self, config: Config, weights: Weights) -> None:
+        self._moments = ObservationMoments(weights) if config.normalise.observations else None
+        self._largest = LargestReturn(config, weights) if config.normalise.rewards else None
+        parts = {"observation_moments": self._moments, "largest_return": self._largest}
+        self.parts = {name: part for name, part in parts.items() if part}
+
+    def add(
+        self, observations: Array, rewards: Sequence[float], terminated: Sequence[bool]
+    ) -> None:
+        """One transition from each copy."""
+        if self._moments:
+            self._moments.add(observations)
+        if self._largest:
+            self._largest.add(rewards, terminated)
+
+    def observations(self, raw: Array) -> Array:
+        return standardise(raw, self._moments.mean, self._moments.scale) if self._moments else raw
+
+    def batch(self, raw: Batch) -> Batch:
+        if not self.parts:
+            return raw
+        observation, action, reward, discount, following = raw
+        if self._largest:
+            reward = reward * (NORMAL_RETURN / max(self._largest.value, _UNDERFLOW))
+        observation, following = self.observations(observation), self.observations(following)
+        return Batch(observation, action, reward, discount, following)
+
+    def weights(self) -> Weights:
+        return {k: v for part in self.parts.values() for k, v in part.weights().items()}

@@ -4,8 +4,10 @@ import math
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
+from sac_cli.agent.normalisation import SCALE
 from sac_cli.agent.weights import LOG_ALPHA, MAX_ENTROPY, initial_weights, weight_shapes
 from sac_cli.config import Config
 from sac_cli.config.schema import AGENT_KEYS
@@ -85,4 +87,11 @@ def starting_weights(config: Config, spaces: Spaces) -> Weights:
                 f"{key} is {ours[key]}, but the networks in {config.init} were made with "
                 f"{theirs[key]}. Leave {key} out, and it is taken from there."
             )
-    return weights | {name: values for name, values in source.weights.items() if name != LOG_ALPHA}
+    weights |= {name: values.copy() for name, values in source.weights.items() if name != LOG_ALPHA}
+    if SCALE in weights:
+        # The weights of an entry that never varied are untrained. It may vary in the new task.
+        unseen = np.flatnonzero(weights[SCALE] == 0)
+        for name in weights:
+            if name.endswith(".0.weight"):
+                weights[name][:, unseen] = 0
+    return weights

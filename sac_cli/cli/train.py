@@ -25,13 +25,13 @@ The task
 
 The agent
   algo=sac_v1            with a V network; sac_v2 is without
-  algo=sac_plus          a recipe that learns more in fewer minutes
+  algo=sac_plus          more return in fewer minutes; it changes the defaults
   alpha=learned          or fixed, or a number; alpha.value, alpha.target_entropy
   networks=paper         2x256; small, large, or networks.hidden=[400,300]
   gamma=0.99  tau=0.005  lr=3e-4  batch_size=256  buffer_size=1e6
   reward_scale=1  target_interval=1  noise_correlation=0
-  critic.bins=null  critic.layer_norm=false   sac_plus turns these on,
-  normalise.observations=false  normalise.rewards=false   and these
+  critic.bins=64, critic.layer_norm=true   sac_plus's critics, for any algo
+  normalise.observations=true, normalise.rewards=true   so units do not matter
 
 The run
   total_steps=1e5  warmup_steps=1000  updates_per_step=1  seed=0

@@ -22,9 +22,15 @@ from sac_cli.runs.checkpoint import find_checkpoint, read_checkpoint
 def compose(settings: Settings) -> Config:
     """The config for what the user typed, which may name a `config` file."""
     typed = dict(settings)
-    asked = read_settings(typed.pop("config", None)) | expand(typed)
+    filed, typed = read_settings(typed.pop("config", None)), expand(typed)
     base = library.load("config")
-    env_id = resolve_id(checked("env", asked.pop("env.id", base["env.id"]), rules.text))
+    env_id = resolve_id(checked("env", (base | filed | typed)["env.id"], rules.text))
+    if "algo" in filed and "algo" in typed and filed["algo"] != typed["algo"]:
+        # A run's config.yaml spells its algorithm out, which would undo the choice of another.
+        usual = defaults(str(filed.get("env.id", env_id)), filed["algo"])
+        recipes = library.choice("algo", filed["algo"]) | library.choice("algo", typed["algo"])
+        filed = {k: v for k, v in filed.items() if k not in recipes or v != usual[k]}
+    asked = filed | typed
     literal: Settings = {"env.id": env_id}
     if (init := asked.pop("init", None)) is None:
         merged = defaults(env_id, asked.get("algo", base["algo"]))

@@ -22,6 +22,8 @@ from sac_cli.state import Array, State, Weights
 # Less variation than this, relative to the mean or absolute, is float32's rounding and no signal.
 _ROUNDING, _UNDERFLOW = 1e-6, 1e-30
 
+_LONGEST_RETURN = 10_000  # In steps, for a γ at or near 1.
+
 
 class ObservationMoments:
     """Each entry's mean and variance over all observations so far, by Welford's method."""
@@ -60,29 +62,34 @@ class ObservationMoments:
 
 
 class LargestReturn:
-    """The largest size so far of a discounted sum of rewards.
+    """The largest size so far of a discounted return, from any step on.
 
-    The sum runs on through a time-out, as Q does. Else Q would far exceed it in short episodes.
+    A return runs on through a time-out, as Q does. Else Q would far exceed it in short episodes.
     """
 
     def __init__(self, config: Config, weights: Weights) -> None:
-        self._gamma, self._sums = config.gamma, [0.0] * config.env.num
+        # After five horizons, less than a hundredth of a return is still to come.
+        steps = round(5 / max(1 - config.gamma, 5 / _LONGEST_RETURN))
+        self._discounts = config.gamma ** np.arange(steps)
+        self._returns = np.zeros((config.env.num, steps))  # From 0, 1, 2... steps ago until now.
         self.value = float(weights[LARGEST_RETURN][0])
 
     def add(self, rewards: Sequence[float], terminated: Sequence[bool]) -> None:
-        for copy, reward in enumerate(rewards):
-            total = self._gamma * self._sums[copy] + float(reward)
-            self.value = max(self.value, abs(total))
-            self._sums[copy] = 0.0 if terminated[copy] else total
+        for returns, reward, ended in zip(self._returns, rewards, terminated, strict=True):
+            returns[1:] = returns[:-1] + reward * self._discounts[1:]
+            returns[0] = reward
+            self.value = max(self.value, float(abs(returns).max()))
+            if ended:
+                returns.fill(0)
 
     def weights(self) -> Weights:
         return {LARGEST_RETURN: np.array([self.value], np.float32)}
 
     def state(self) -> State:
-        return {"value": self.value, "sums": list(self._sums)}
+        return {"value": self.value, "returns": self._returns.copy()}
 
     def load_state(self, state: State) -> None:
-        self.value, self._sums = state["value"], list(state["sums"])
+        self.value, self._returns[...] = state["value"], state["returns"]
 
 
 class Normaliser:

@@ -16,6 +16,7 @@ from sac_cli.compose.overrides import as_text, single_values, split
 from sac_cli.compose.spelling import repeat_command
 from sac_cli.config.files import dump_yaml, read_yaml
 from sac_cli.config.schema import KEYS
+from sac_cli.runs.directory import RunDirectory
 from tests.helpers import ROOT
 
 
@@ -184,6 +185,13 @@ def test_a_grid_is_every_combination_once():
     assert [(c.alpha.learned, c.networks.hidden[0], c.seed) for c in configs] == [
         (learned, width, seed) for learned in (False, True) for width in (4, 64) for seed in (0, 1)
     ]
+
+
+@pytest.mark.parametrize(("old", "new"), [("sac_v2", "sac_plus"), ("sac_plus", "sac_v1")])
+def test_another_algorithm_replaces_the_one_that_a_runs_config_spells_out(old, new):
+    run, chosen = RunDirectory(Path()), "env=Ant-v5 lr=0.004 gamma=0.9"
+    run.write_config(typed(f"{chosen} algo={old}"))
+    assert typed(f"config=config.yaml algo={new}") == typed(f"{chosen} algo={new}")
 
 
 def test_every_key_has_a_comment_and_is_documented():

@@ -5,7 +5,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from gymnasium.wrappers import TransformObservation, TransformReward
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sac_cli import load_policy, train
@@ -15,6 +15,7 @@ from sac_cli.compose.layers import compose
 from sac_cli.learners.contract import Batch
 from sac_cli.training.normaliser import Normaliser
 from tests.helpers import quick_train, rows, same_weights, toy, weights_of
+from tests.toys import Slider
 
 
 def normaliser_for(size, weights=None, **settings):
@@ -54,13 +55,24 @@ def test_what_never_varied_is_ignored_and_an_outlier_is_limited():
 
 
 @pytest.mark.parametrize(("terminated", "largest"), [(False, 10), (True, 8)])
-def test_rewards_are_measured_against_the_largest_discounted_sum(terminated, largest):
+def test_rewards_are_measured_against_the_largest_return(terminated, largest):
     normaliser = normaliser_for(1, gamma=0.5, **{"env.num": 2})
-    for rewards in ([1, -4], [1, -8], [1, 1]):  # The second copy's sums: −4, then −10 or −8.
+    for rewards in ([1, -8], [1, -4], [1, 1]):  # The second copy: −8, and then half of −4 or not.
         normaliser.add(np.zeros((2, 1), np.float32), rewards, [False, terminated])
     batch = Batch.zeros(1, 1, 1)._replace(reward=np.float32([2]))
     assert normaliser.batch(batch).reward.tolist() == [2 * 400 / largest]
     assert batch.reward.tolist() == [2]
+
+
+@given(st.lists(st.integers(-200, 200), min_size=1, max_size=30), st.sampled_from([0, 0.9, 1]))
+@example([-10] * 10 + [200], 0.99)
+def test_no_return_from_any_step_exceeds_the_largest(rewards, gamma):
+    normaliser, future = normaliser_for(1, gamma=gamma), 0
+    for reward in rewards:
+        normaliser.add(np.zeros((1, 1), np.float32), [reward], [False])
+    for reward in reversed(rewards):
+        future = reward + gamma * future
+        assert abs(future) <= normaliser.weights()["reward.largest_return"] * (1 + 1e-6)
 
 
 def test_a_task_without_rewards_trains():
@@ -73,7 +85,7 @@ def test_short_episodes_keep_q_within_the_bins():
     settings = {"gamma": 0.9, "alpha": 0, "lr": 3e-3, "tau": 0.1, "total_steps": 2500}
     quick_train(toy("Constant"), algo="sac_plus", out="run", **env, **settings)
     weights = weights_of("run")
-    assert weights["reward.largest_return"] == pytest.approx(10)
+    assert weights["reward.largest_return"] == pytest.approx(10, rel=0.01)
     assert float(rows("run/metrics.csv")[-1]["q"]) == pytest.approx(400, abs=10)
 
 
@@ -114,3 +126,16 @@ def test_init_takes_the_recipe_and_carries_the_statistics_on():
     for name in ("observation.mean", "observation.scale", "reward.largest_return"):
         np.testing.assert_allclose(second[name], first[name], rtol=0.02, atol=0.02)
     assert compose({"init": "first"}).tau == compose({"algo": "sac_plus"}).tau
+
+
+def test_init_keeps_its_actions_when_an_entry_that_was_constant_changes():
+    def with_mass(mass):
+        space = gym.spaces.Box(-np.inf, np.inf, (3,))
+        return lambda: TransformObservation(Slider(), lambda x: np.float32([*x, mass]), space)
+
+    quick_train(with_mass(1), algo="sac_plus", out="first")
+    first, second = (f"{run}/checkpoints/last.safetensors" for run in ("first", "second"))
+    train(with_mass(1.001), init=first, out="second", total_steps=5)
+    assert weights_of("second")["observation.scale"][2] > 0
+    before, after = load_policy(first)([0.5, 0.5, 1]), load_policy(second)([0.5, 0.5, 1.001])
+    assert after == pytest.approx(before, abs=0.01)

@@ -13,12 +13,17 @@ import gymnasium as gym
 import torch
 from stable_baselines3 import SAC
 
+from sac_cli.compose import library
 from sac_cli.config import Config
 from sac_cli.runs.directory import RunDirectory
 from sac_cli.state import derived_seed
 
 TABLE = Path(__file__).parent / "results" / "stable_baselines3.csv"
 COLUMNS = ("env", "lr", "warmup_steps", "seed", "step", "return_mean", "seconds")
+UNMATCHED = (
+    *("env.kwargs", "env.max", "env.num", "critic", "normalise", "alpha.target_entropy"),
+    *("reward_scale", "updates_per_step", "noise_correlation", "init"),
+)
 
 
 def model_like(config: Config) -> SAC:
@@ -57,6 +62,12 @@ def score(model: SAC, config: Config) -> float:
 def main(run: str, steps: str = "") -> None:
     torch.set_num_threads(1)
     config = RunDirectory(Path(run)).read_config()
+    base = library.load("config")
+    unmatched = [
+        k for k, v in config.settings().items() if k.startswith(UNMATCHED) and v != base.get(k)
+    ]
+    if unmatched:
+        sys.exit(f"This script cannot give Stable-Baselines3 that run's {', '.join(unmatched)}.")
     model, began, rows = model_like(config), time.monotonic(), []
     while model.num_timesteps < float(steps or config.total_steps):
         model.learn(config.eval.every, reset_num_timesteps=False)

@@ -56,8 +56,8 @@ def copy(result: Result, kept: RunDirectory, episodes: int | None) -> None:
         (kept.path / "score.json").write_text(json.dumps({"episodes": episodes} | figures) + "\n")
 
 
-def panels(ranking: Ranking) -> Figure:
-    """A small plot for each task, against steps, with the published curve where there is one."""
+def panels(ranking: Ranking, against: str = "steps") -> Figure:
+    """A small plot for each task, with the published curve where there is one."""
     with (RESULTS / "published.csv").open() as file:
         published = list(csv.DictReader(file))
     rows, columns = math.ceil(len(ranking.contests) / 3), min(len(ranking.contests), 3)
@@ -65,13 +65,14 @@ def panels(ranking: Ranking) -> Figure:
     for index, contest in enumerate(ranking.contests, start=1):
         axes = figure.add_subplot(rows, columns, index)
         groups = sorted(contest.groups, key=lambda group: group.label)  # The same colours in each.
-        draw_curves(axes, contest.name, [*map(curve_of, groups)], "steps")
+        draw_curves(axes, contest.name, [*map(curve_of, groups)], against)
         for line, group in zip(axes.lines, groups, strict=True):
             line.set_label(group.label)
         points = [
             (float(row["step"]), float(row["mean"]), float(row["std"] or 0))
             for row in published
             if row["env"] == contest.name and int(row["step"]) <= groups[0].config.total_steps
+            if against == "steps"
         ]
         if points:
             axes.errorbar(*zip(*points, strict=True), fmt="ks", capsize=4, label="published")
@@ -101,6 +102,8 @@ def redraw(folder: Path) -> None:
     ranking = rank(find_results([folder]))
     draw = panels if len(ranking.contests) > 1 else ranking_figure
     (FIGURES / f"{folder.name}.png").write_bytes(png(draw(ranking)))
+    if folder.name == "sac_plus":
+        (FIGURES / "sac_plus_seconds.png").write_bytes(png(panels(ranking, "seconds")))
     print(f"\n{folder.name}")
     for contest in ranking.contests:
         for group in contest.groups:

@@ -19,6 +19,7 @@ from sac_cli.analysis.plots import draw_curves, png
 from sac_cli.analysis.ranking import Group, Ranking, rank
 from sac_cli.analysis.report import curve_of, ranking_figure
 from sac_cli.analysis.results import Result, find_results
+from sac_cli.compose.spelling import changes, label
 from sac_cli.runs.directory import RunDirectory
 
 RESULTS = Path(__file__).parent / "results"
@@ -100,6 +101,11 @@ def describe(group: Group) -> None:
 
 def redraw(folder: Path) -> None:
     ranking = rank(find_results([folder]))
+    if folder.name == "sac_plus_parts":  # Named by what was taken out.
+        for group in ranking.groups:
+            typed = changes(group.config).items()
+            out = {key: value for key, value in typed if key in group.settings and key != "env"}
+            group.label = label(out) or "the recipe"
     draw = panels if len(ranking.contests) > 1 else ranking_figure
     (FIGURES / f"{folder.name}.png").write_bytes(png(draw(ranking)))
     if folder.name == "sac_plus":

@@ -96,6 +96,11 @@ def against_peers(task: dict[str, Any], peers: Path) -> None:
     )
 
 
+def recipe() -> None:
+    plus = ours(LARGE | {"width": 128, "batch": 128, "lr": 1e-3}, algo="sac_plus")
+    race("sac_plus, HalfCheetah-v5", {"sac_v2": ours(LARGE | {"lr": 1e-3}), "sac_plus": plus})
+
+
 def threads() -> None:
     for algo in ("sac_v2", "sac_v1"):
         contenders = {f"threads={n}": ours(LARGE, algo=algo, threads=n) for n in (2, 1)}
@@ -160,6 +165,7 @@ def main() -> None:
         "large": lambda: against_peers(LARGE, install_peers(options.peers)),
         "small": lambda: against_peers(SMALL, install_peers(options.peers)),
         "solve": lambda: solve(install_peers(options.peers)),
+        "recipe": recipe,
         "threads": threads,
         "buffer": buffer,
         "floor": floor,

@@ -78,7 +78,7 @@ def panels(ranking: Ranking, against: str = "steps") -> Figure:
         if points:
             axes.errorbar(*zip(*points, strict=True), fmt="ks", capsize=4, label="published")
         if points or len(groups) > 1:
-            axes.legend(frameon=False, loc="upper left")
+            axes.legend(frameon=False, loc="upper left" if against == "steps" else "best")
     return figure
 
 

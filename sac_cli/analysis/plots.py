@@ -75,7 +75,7 @@ def curves_figure(panels: Sequence[tuple[str, Sequence[Curve]]]) -> Figure:
         draw_curves(by_seconds, "", curves, "seconds")
         by_steps.set_ylabel("evaluation return")
         labels = [literal(curve.label) for curve in curves]
-        columns = max(1, min(4, 130 // max(map(len, labels), default=1)))
+        columns = max(1, min(4, 130 // (8 + max(map(len, labels), default=0))))
         row.legend(by_steps.lines, labels, loc="outside lower center", ncols=columns, frameon=False)
     return figure
 

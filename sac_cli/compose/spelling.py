@@ -36,11 +36,13 @@ def unimplied(settings: Sequence[Settings], configs: Sequence[Config]) -> list[S
     if len(algos := {config.algo for config in configs}) == 1:
         return list(settings)
     recipes = {key for algo in algos for key in library.choice("algo", algo)} - {"algo"}
-    usual = [defaults(config.env.id, config.algo) for config in configs]
-    return [
-        {key: value for key, value in one.items() if key not in recipes or value != implied[key]}
-        for one, implied in zip(settings, usual, strict=True)
-    ]
+    return differences(
+        [
+            {key: value for key, value in one.items() if key not in recipes}
+            | {key: value for key, value in changes(config).items() if key in recipes}
+            for one, config in zip(settings, configs, strict=True)
+        ]
+    )
 
 
 def label(settings: Settings) -> str:

@@ -55,9 +55,9 @@ def test_groups_are_ranked_by_mean_with_what_differs():
 def test_a_recipe_is_named_by_its_one_word():
     write_runs([3], algo="sac_plus")
     write_runs([2], algo="sac_plus", tau=0.005)
-    write_runs([1], algo="sac_v2", lr=0.01)
+    write_runs([1], algo="sac_v2", batch_size=128)  # The recipe's too, but typed.
     labels = [group.label for group in ranking().groups]
-    assert labels == ["algo=sac_plus", "algo=sac_plus tau=0.005", "algo=sac_v2 lr=0.01"]
+    assert labels == ["algo=sac_plus", "algo=sac_plus tau=0.005", "algo=sac_v2 batch_size=128"]
 
 
 @pytest.mark.parametrize(

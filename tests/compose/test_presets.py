@@ -49,6 +49,7 @@ def test_every_experiment_has_its_jobs():
         "sac_plus": 30,
         "sac_plus_longer": 2,
         "sac_plus_parts": 36,
+        "sac_plus_small_tasks": 6,
         "small_tasks": 21,
         "target_smoothing": 50,
         "temperature": 65,

@@ -63,6 +63,7 @@ def panels(ranking: Ranking, against: str = "steps") -> Figure:
         published = list(csv.DictReader(file))
     rows, columns = math.ceil(len(ranking.contests) / 3), min(len(ranking.contests), 3)
     figure = Figure(figsize=(12, 10.5 * rows / columns), layout="constrained")
+    legends = {}
     for index, contest in enumerate(ranking.contests, start=1):
         axes = figure.add_subplot(rows, columns, index)
         groups = sorted(contest.groups, key=lambda group: group.label)  # The same colours in each.
@@ -78,7 +79,14 @@ def panels(ranking: Ranking, against: str = "steps") -> Figure:
         if points:
             axes.errorbar(*zip(*points, strict=True), fmt="ks", capsize=4, label="published")
         if points or len(groups) > 1:
-            axes.legend(frameon=False, loc="upper left" if against == "steps" else "best")
+            handles, labels = axes.get_legend_handles_labels()
+            legends[axes] = dict(zip(labels, handles, strict=True))
+    if len({tuple(legend) for legend in legends.values()}) == 1 and len(legends) > 1:
+        shared = legends[axes]
+        figure.legend(shared.values(), shared, loc="outside lower center", ncols=3, frameon=False)
+    else:
+        for axes in legends:
+            axes.legend(frameon=False, loc="upper left")
     return figure
 
 

@@ -19,7 +19,7 @@ def _exp(x: np.float32) -> np.float32:
     x = _ONE + x * (_ONE + x * (_HALF + x * (_SIXTH + x * _24TH)))
     for _ in range(6):
         x *= x
-    return x
+    return np.float32(x)
 
 
 @kernel(MATRIX, ROW, MATRIX, ROW, MATRIX, regroup_sums=True)

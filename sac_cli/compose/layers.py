@@ -39,7 +39,7 @@ def compose(settings: Settings) -> Config:
         source = read_checkpoint(path)
         literal["init"] = str(path)
         merged = defaults(env_id, asked.get("algo", source.config.algo))
-        merged |= {key: source.config.settings()[key] for key in AGENT_KEYS}
+        merged |= {k: v for k, v in source.config.settings().items() if k in AGENT_KEYS}
         # Starting a learned α over at 1 would undo the policy.
         if source.alpha > 0 and (merged | asked)["alpha.learned"] and _alpha_unset(settings, asked):
             asked["alpha.value"] = source.alpha

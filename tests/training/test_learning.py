@@ -29,17 +29,12 @@ def test_time_outs_bootstrap_and_terminations_do_not(terminated, truncated, last
     assert q == pytest.approx(last_value, abs=0.1)
 
 
+@pytest.mark.parametrize("algo", ["sac_v1", "sac_v2", "sac_plus"])
 @pytest.mark.parametrize("alpha", ["learned", "fixed", 0])
 def test_reporting_never_changes_what_is_learned(backend, algo, alpha):
     common = {"backend": backend, "algo": algo, "alpha": alpha, "total_steps": 220}
     quick_train(out="never", **common, **{"eval.episodes": 0})
     quick_train(out="often", **common, **{"eval.every": 70, "log.every": 7, "save.every": 30})
-    assert same_weights(weights_of("never"), weights_of("often"))
-
-
-def test_evaluating_leaves_the_normalisation_alone():
-    quick_train(out="never", algo="sac_plus", **{"eval.episodes": 0})
-    quick_train(out="often", algo="sac_plus", **{"eval.every": 70, "save.every": 30})
     assert same_weights(weights_of("never"), weights_of("often"))
 
 

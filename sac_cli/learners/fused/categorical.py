@@ -75,11 +75,8 @@ def q_target(
     last = np.float32(len(atoms) - 1)
     per_unit = last / (atoms[-1] - atoms[0])
     for i in range(len(out)):
-        row, start, slope = (
-            out[i],
-            (scale * reward[i] - atoms[0]) * per_unit,
-            discount[i] * per_unit,
-        )
+        start, slope = (scale * reward[i] - atoms[0]) * per_unit, discount[i] * per_unit
+        row = out[i]
         for j in range(len(row)):
             row[j] = 0
         for j in range(values.shape[1]):

@@ -49,7 +49,9 @@ def score(model: SAC, config: Config) -> float:
     """From the start states of the run's own evaluations."""
     env, returns = gym.make(config.env.id), []
     for episode in range(config.eval.episodes):
-        observation, _ = env.reset(seed=derived_seed(config.seed, "evaluation", episode))
+        observation, _ = env.reset(
+            seed=derived_seed(config.eval.seed or config.seed, "evaluation", episode)
+        )
         total, ended = 0.0, False
         while not ended:
             action = model.predict(observation, deterministic=True)[0]

@@ -41,7 +41,6 @@ def fill_and_save(size: int, path: Path) -> None:
         run = build(size, path, resources)
         run._begin()
         trainer, random = run._trainer, np.random.default_rng(0)
-        trainer.collector.start()
         observations, action = random.random((1001, 1, 376), np.float32), np.zeros((1, 17), "f4")
         memory, saves = {0: megabytes()}, []
         while trainer.step < run.config.warmup_steps:
@@ -71,7 +70,7 @@ def resume(size: int, path: Path) -> None:
     began = time.perf_counter()
     with ExitStack() as resources:
         run = build(size, path, resources)
-        run._trainer.collector.start()
+        run._trainer.collector.return_to_saved_episodes()
         print(f"  resume: {time.perf_counter() - began:.1f} s, {megabytes():,.0f} MB")
 
 

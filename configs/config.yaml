@@ -7,7 +7,7 @@ defaults:
   - alpha: learned
 
 env:
-  id: Pendulum-v1  # A registered id, module:Id or file.py:Class; typed as env=ID
+  id: Pendulum-v1  # A registered id, module:Id, module:Class or file.py:Class; typed as env=ID
   kwargs: {}  # Arguments of the environment's constructor
   max_episode_steps: null  # Time limit of an episode; null keeps the environment's own
   num: 1  # Copies of the environment that collect side by side
@@ -43,6 +43,7 @@ threads: 1  # Threads that share an update
 eval:
   every: 10_000  # Steps between evaluations; 0 evaluates only at the end
   episodes: 10  # Episodes in an evaluation; 0 never evaluates
+  seed: 0  # Fixes the evaluation's start states; null gives each run's seed its own
 log:
   every: 1_000  # Steps between rows of metrics.csv
 save:

@@ -1,6 +1,7 @@
 """The ways a command can go wrong. Every message names the cause and the remedy."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 
@@ -18,6 +19,19 @@ class EnvError(RunError):
 
 class DivergenceError(RunError):
     """A loss, a weight or an action stopped being finite."""
+
+
+class DiskFull(RunError):
+    """There is no room for a run's files."""
+
+
+def write_error(directory: object, error: OSError, state: str) -> RunError:
+    """`state` is a sentence on what has been kept."""
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    remedy = "Free some disk space, or move the directory," if full else "Mend that"
+    return (DiskFull if full else RunError)(
+        f"Cannot write to {directory}: {error.strerror or error}. {state} {remedy} and resume."
+    )
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
+Observation = NDArray[np.float64]  # Flat, and still with all the digits that it came with.
 Weights = dict[str, Array]
 
 # Nested dictionaries whose leaves are NumPy arrays or JSON values.

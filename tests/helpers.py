@@ -34,6 +34,10 @@ def toy(name):
     return f"{ROOT / 'tests' / 'toys.py'}:{name}"
 
 
+def habit(name):
+    return f"{ROOT / 'tests' / 'habits.py'}:{name}"
+
+
 def quick_train(env="Pendulum-v1", **settings):
     return train(env, **QUICK | settings)
 
@@ -47,10 +51,13 @@ def start(program, *arguments, **options):
     return subprocess.Popen([BIN / program, *map(str, arguments)], **pipes | options)
 
 
-def sh(program, *arguments, status=0, **options):
+def sh(program, *arguments, status=0, timeout=300, **options):
     """Run an installed command, and insist on its exit status."""
     process = start(program, *arguments, **options)
-    stdout, stderr = process.communicate(timeout=300)
+    try:
+        stdout, stderr = process.communicate(timeout=timeout)
+    finally:
+        process.kill()
     assert process.returncode == status, stdout + stderr
     return subprocess.CompletedProcess(process.args, status, stdout, stderr)
 

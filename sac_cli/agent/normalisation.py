@@ -1,12 +1,16 @@
 """The units that the networks work in when `normalise` is on, and the statistics behind them."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from sac_cli.config import Config
-from sac_cli.state import Array, Weights
+from sac_cli.state import Array, Observation, Weights
 
 # The statistics travel with the weights, under these names.
 MEAN, SCALE, COUNT = "observation.mean", "observation.scale", "observation.count"
+REMAINDER = "observation.mean_remainder"  # What float32 rounds off the mean.
 LARGEST_RETURN = "reward.largest_return"
 
 # In standard deviations. An entry that has hardly varied must not swamp the rest when it does.
@@ -16,16 +20,20 @@ OBSERVATION_LIMIT = 10.0
 NORMAL_RETURN = 400.0
 
 
-def standardise(observation: Array, mean: Array, scale: Array) -> Array:
-    standard = observation - mean
+def standardise(observation: NDArray[Any], mean: NDArray[Any], scale: Array) -> Array:
+    standard: Array = (observation - mean).astype(np.float32, copy=False)
     standard *= scale
     return standard.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, out=standard)
+
+
+def exact_mean(weights: Weights) -> Observation:
+    return weights[MEAN].astype(np.float64) + weights[REMAINDER].astype(np.float64)
 
 
 def statistic_shapes(config: Config, observation_size: int) -> dict[str, tuple[int, ...]]:
     shapes: dict[str, tuple[int, ...]] = {}
     if config.normalise.observations:
-        shapes |= {MEAN: (observation_size,), SCALE: (observation_size,), COUNT: (1,)}
+        shapes |= dict.fromkeys((MEAN, REMAINDER, SCALE), (observation_size,)) | {COUNT: (1,)}
     if config.normalise.rewards:
         shapes[LARGEST_RETURN] = (1,)
     return shapes

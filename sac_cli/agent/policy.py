@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sac_cli.agent.normalisation import MEAN, SCALE, standardise
+from sac_cli.agent.normalisation import MEAN, SCALE, exact_mean, standardise
 from sac_cli.agent.weights import LOG_STD_MAX, LOG_STD_MIN, layers_of
 from sac_cli.envs.spaces import Spaces
-from sac_cli.state import Array, Weights
+from sac_cli.state import Array, Observation, Weights
 
 
 class Policy:
@@ -16,7 +16,7 @@ class Policy:
 
     def __init__(self, weights: Weights, spaces: Spaces) -> None:
         self.spaces = spaces
-        self.statistics = (weights[MEAN], weights[SCALE]) if MEAN in weights else None
+        self.statistics = (exact_mean(weights), weights[SCALE]) if MEAN in weights else None
         self.layers = [(weight.T.copy(), bias) for weight, bias in layers_of(weights, "policy")]
 
     def __call__(
@@ -24,14 +24,18 @@ class Policy:
     ) -> NDArray[np.floating[Any]]:
         """The deterministic action, or with `rng` one sampled from the policy."""
         flat = self.spaces.observation.flatten(observation)
-        if not np.isfinite(flat).all():
-            index = int(np.argwhere(~np.isfinite(flat))[0, -1])
+        if not (finite := abs(flat) <= np.finfo(np.float32).max).all():
+            index = int(np.argwhere(~finite)[0, -1])
             raise ValueError(f"{self.spaces.observation.name_of(index)} is not finite")
         return self.spaces.action.scale(self.act(flat, rng))
 
-    def act(self, observation: Array, rng: np.random.Generator | None = None) -> Array:
+    def act(self, observation: Observation, rng: np.random.Generator | None = None) -> Array:
         """From flat observations to actions in [-1, 1]."""
-        x = standardise(observation, *self.statistics) if self.statistics else observation
+        x = (
+            standardise(observation, *self.statistics)
+            if self.statistics
+            else observation.astype(np.float32)
+        )
         for weight, bias in self.layers[:-1]:
             x = np.maximum(x @ weight + bias, 0)
         weight, bias = self.layers[-1]

@@ -1,6 +1,7 @@
 """The deterministic policy as an ONNX file."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -32,22 +33,35 @@ def export(policy: Policy, path: Path) -> float:
     return difference
 
 
+def input_type(policy: Policy) -> np.dtype[Any]:
+    """float32, unless its steps are too coarse for an entry that varies as little as 1e9 ± 1."""
+    mean, scale = policy.statistics or (np.zeros(1), np.zeros(1))
+    coarse = np.spacing(abs(mean).astype(np.float32)) * scale > 0.5  # In standard deviations.
+    return np.dtype(np.float64 if coarse.any() else np.float32)
+
+
 def _model(policy: Policy) -> onnx.ModelProto:
     action = policy.spaces.action
     nodes: list[onnx.NodeProto] = []
     constants: list[TensorProto] = []
 
-    def apply(operator: str, *operands: np.ndarray) -> None:
+    def apply(operator: str, *operands: np.ndarray, **attributes: Any) -> None:
         """Append a node that takes the last one's result, and these constants."""
         inputs = [nodes[-1].output[0] if nodes else "observation"]
         for operand in operands:
             inputs.append(f"constant_{len(constants)}")
             constants.append(numpy_helper.from_array(operand, inputs[-1]))
-        nodes.append(helper.make_node(operator, inputs, [f"{operator.lower()}_{len(nodes)}"]))
+        outputs = [f"{operator.lower()}_{len(nodes)}"]
+        nodes.append(helper.make_node(operator, inputs, outputs, **attributes))
 
     if policy.statistics:
         mean, scale = policy.statistics
-        apply("Sub", mean)
+        head = mean.astype(input_type(policy))
+        apply("Sub", head)
+        if head.dtype == np.float64:
+            apply("Cast", to=TensorProto.FLOAT)
+        else:
+            apply("Sub", (mean - head).astype(np.float32))
         apply("Mul", scale)
         apply("Clip", *(np.array(sign * OBSERVATION_LIMIT, np.float32) for sign in (-1, 1)))
     *hidden, (last_weight, last_bias) = policy.layers
@@ -66,10 +80,16 @@ def _model(policy: Policy) -> onnx.ModelProto:
         apply("Reshape", np.array([-1, *action.shape], np.int64))
     nodes[-1].output[0] = "action"
 
-    shapes = {"observation": (policy.spaces.observation.size,), "action": action.shape}
     ends = [
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])]
-        for name, shape in shapes.items()
+        [
+            helper.make_tensor_value_info(
+                name, helper.np_dtype_to_tensor_dtype(kind), ["batch", *shape]
+            )
+        ]
+        for name, kind, shape in (
+            ("observation", input_type(policy), (policy.spaces.observation.size,)),
+            ("action", np.dtype(np.float32), action.shape),
+        )
     ]
     return helper.make_model(
         helper.make_graph(nodes, "policy", ends[0], ends[1], constants),
@@ -106,10 +126,10 @@ def _check(content: bytes, policy: Policy) -> float:
         inputs = scale * random.standard_normal((batch, policy.spaces.observation.size), np.float32)
         if policy.statistics:  # In the environment's units, or all might be clipped alike.
             mean, inverse = policy.statistics
-            inputs = mean + inputs / np.where(inverse > 0, inverse, np.float32(1))
+            inputs = (mean + inputs / np.where(inverse > 0, inverse, 1)).astype(input_type(policy))
         (actual,) = session.run(None, {"observation": inputs})
         actual = actual.reshape(batch, -1).astype(float)
-        error = np.abs(actual - action.scale(policy.act(inputs)).reshape(batch, -1))
+        error = np.abs(actual - action.scale(policy.act(inputs.astype(float))).reshape(batch, -1))
         if not np.all((error <= 1e-3 * half_width + rounding) & (low <= actual) & (actual <= high)):
             raise RunError(
                 f"The ONNX model differs from the policy by up to {error.max():.3g}, so it was not "

@@ -15,6 +15,15 @@ def figure(value: float | None) -> str:
     return f"{value:.1f}" if 100 <= size < 1000 else f"{value:.4g}"
 
 
+def marked(value: float | None, cut_off: object) -> str:
+    """A return, with a mark if we ended its episodes ourselves."""
+    return figure(value) + " (cut off)" * bool(cut_off)
+
+
+def percent(share: float | None) -> str:
+    return DASH if share is None or math.isnan(share) else f"{share:.0%}"
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return DASH

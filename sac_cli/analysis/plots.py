@@ -12,6 +12,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from sac_cli.runs.directory import RunDirectory
 from sac_cli.runs.files import write_atomically
+from sac_cli.runs.home import without_home
 from sac_cli.runs.tables import read_table
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, without their pale yellow.
@@ -51,7 +52,9 @@ def run_figure(directory: RunDirectory) -> Figure:
             axes.text(0.5, 0.5, "no data", transform=axes.transAxes, ha="center", color="grey")
 
     training = (metrics, "episode_return", "training")
-    draw(returns, "Return", training, (evaluations, "return_mean", "evaluation"))
+    cut_off = any(count > 0 for count in evaluations.get("cut_off", []))
+    evaluated = "evaluation (cut off)" if cut_off else "evaluation"
+    draw(returns, "Return", training, (evaluations, "return_mean", evaluated))
     draw(critics, "Critic losses", (metrics, "q_loss", "Q"), (metrics, "value_loss", "V"))
     draw(policy, "Policy loss", (metrics, "policy_loss", ""))
     draw(q, "Mean Q", (metrics, "q", ""))
@@ -104,7 +107,9 @@ def style(axes: Axes, title: str, x_label: str) -> None:
 def literal(text: str) -> str:
     """A user's words on one short line. Between dollar signs Matplotlib would read TeX."""
     drawable = get_font(findfont(FontProperties())).get_char_index
-    line = "".join(c if c.isprintable() and drawable(ord(c)) else ascii(c)[1:-1] for c in text)
+    line = "".join(
+        c if c.isprintable() and drawable(ord(c)) else ascii(c)[1:-1] for c in without_home(text)
+    )
     return (line if len(line) <= 120 else line[:119] + "…").replace("$", r"\$")
 
 

@@ -10,13 +10,14 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from sac_cli.analysis.figures import figure
+from sac_cli.analysis.figures import figure, marked, percent
 from sac_cli.analysis.plots import COLOURS, Curve, curves_figure, png, run_figure
 from sac_cli.analysis.ranking import Group, Ranking
 from sac_cli.compose.overrides import as_text
 from sac_cli.errors import UsageError
 from sac_cli.runs.directory import RunDirectory
 from sac_cli.runs.files import write_atomically
+from sac_cli.runs.home import without_home
 
 _ENVIRONMENTS_DRAWN = 12
 
@@ -31,8 +32,11 @@ def write_report(ranking: Ranking, directory: Path) -> Path:
     first, *others = ranking.results
     if not others and first.status != "unreadable":
         diagnostics = _diagnostics(RunDirectory(first.path))
-    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-    templates.filters |= {"figure": figure, "base64": lambda data: base64.b64encode(data).decode()}
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, finalize=_shareable
+    )
+    templates.filters |= {"figure": figure, "marked": marked, "percent": percent}
+    templates.filters |= {"base64": lambda data: base64.b64encode(data).decode()}
     page = templates.get_template("report.html").render(
         ranking=ranking,
         curves=curves,
@@ -52,6 +56,10 @@ def write_report(ranking: Ranking, directory: Path) -> Path:
     except OSError as error:
         raise UsageError(f"Cannot write in {directory}: {error.strerror}. Add out=DIR.") from None
     return directory / "report.html"
+
+
+def _shareable(value: Any) -> Any:
+    return without_home(str(value)) if isinstance(value, Path) or type(value) is str else value
 
 
 def ranking_figure(ranking: Ranking) -> Figure:
@@ -83,14 +91,14 @@ def curve_of(group: Group) -> Curve:
 
     returns = column("return_mean")
     spread = returns.std(axis=0, ddof=1) if len(tables) > 1 else None
-    name = f"#{group.rank} {group.label}"
+    name = f"#{group.rank} {group.label}" + " (cut off)" * group.cut_off
     return Curve(name, steps, column("seconds").mean(axis=0), returns.mean(axis=0), spread)
 
 
 def _table(ranking: Ranking) -> str:
     """A row for each group, and then one for each run that is not ranked."""
     keys = dict.fromkeys(key for group in ranking.groups for key in group.settings if key != "env")
-    figures = ("seeds", "mean", "iqm", "ci_low", "ci_high")
+    figures = ("seeds", "failed", "mean", "iqm", "ci_low", "ci_high", "cut_off")
     columns = ["env", "rank", *keys, *figures, "command", "status", "path", "cause"]
     rows: list[dict[str, Any]] = [
         group.settings | group.to_dict() | {"seeds": len(group.seeds), "status": "ranked"}
@@ -104,7 +112,7 @@ def _table(ranking: Ranking) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    writer.writerows([_cell(without_home(row.get(column))) for column in columns] for row in rows)
     return text.getvalue()
 
 

@@ -21,6 +21,12 @@ class Result:
     final_return: float | None = None
     cause: str = ""
     evaluations: dict[str, list[float]] = field(default_factory=dict)
+    code: str | None = None  # The fingerprint of the user's code, or several joined by +.
+    cut_off: bool = False  # Whether the last evaluation ended episodes that had no end.
+
+    def final(self, column: str) -> float | None:
+        value = self.evaluations.get(column, [math.nan])[-1:]
+        return value[0] if value and math.isfinite(value[0]) else None
 
 
 def find_results(roots: Sequence[Path]) -> list[Result]:
@@ -66,10 +72,11 @@ def _read(directory: RunDirectory) -> Result:
         if not summary and directory.metrics.exists():
             raise UsageError("It has no summary.json.")
         status = str(summary["status"]) if summary else "not started"
+        code = summary.get("code") and str(summary["code"])
         if status != "finished":
             cause = str(summary.get("error") or "").partition("\n")[0]
             progress = f"At step {summary['steps']:,}." if summary.get("steps") else ""
-            return Result(path, status, config, cause=cause or progress)
+            return Result(path, status, config, cause=cause or progress, code=code)
         if summary["final_return"] is None:
             return Result(path, status, config, cause="It was never evaluated (eval.episodes=0).")
         final_return, evaluations = (
@@ -79,7 +86,16 @@ def _read(directory: RunDirectory) -> Result:
         curve = [evaluations[column] for column in ("step", "return_mean", "seconds")]
         if not all(map(math.isfinite, [final_return, *curve[0], *curve[1], *curve[2]])):
             raise UsageError("Its returns are not all finite.")
-        return Result(path, status, config, final_return, evaluations=evaluations)
+        return Result(
+            path,
+            status,
+            config,
+            final_return,
+            "",
+            evaluations,
+            code,
+            bool(summary.get("final_cut_off")),
+        )
     except UsageError as error:
         return Result(path, "unreadable", cause=str(error))
     except (OSError, LookupError, TypeError, ValueError, OverflowError, CsvError) as error:

@@ -9,8 +9,9 @@ import psutil
 
 from sac_cli.agent.normalisation import SCALE
 from sac_cli.agent.weights import LOG_ALPHA, MAX_ENTROPY, initial_weights, weight_shapes
+from sac_cli.compose.spelling import label, typed_form
 from sac_cli.config import Config
-from sac_cli.config.schema import AGENT_KEYS
+from sac_cli.config.schema import AGENT_KEYS, KWARGS
 from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import UsageError
 from sac_cli.runs.checkpoint import read_checkpoint
@@ -39,7 +40,7 @@ def _memory_without_buffer(config: Config, spaces: Spaces) -> int:
     parameters = sum(map(math.prod, weight_shapes(config, *sizes).values()))
     bins = config.critic.bins or 0
     activations = config.batch_size * (sum(sizes) + sum(config.networks.hidden) + bins)
-    workers = config.env.num if config.env.num > 1 and config.env.subprocesses else 0
+    workers = config.env.num * config.env.in_subprocesses
     # Gradients, moments, the best weights and a save's copies; every pass, forward and back.
     return _PROCESS_BYTES + workers * _WORKER_BYTES + 4 * (16 * parameters + 16 * activations)
 
@@ -67,6 +68,31 @@ def check_fit(config: Config, spaces: Spaces) -> None:
             f"This run would need {needed / 1e9:,.1f} GB of memory, and the machine has "
             f"{memory / 1e9:,.1f} GB. {remedy}"
         )
+
+
+def taken_from_init(config: Config) -> list[str]:
+    """A note of the settings in which the run follows its checkpoint."""
+    if config.init is None:
+        return []
+    source = read_checkpoint(Path(config.init))
+    ours, theirs = (typed_form(c.settings()) for c in (config, source.config))
+    kept = (
+        "env",
+        "env.max_episode_steps",
+        "algo",
+        "networks.hidden",
+        "gamma",
+        "reward_scale",
+        "alpha",
+    )
+    same = {
+        key: value
+        for key, value in ours.items()
+        if (key in kept or key.startswith(KWARGS))
+        and value is not None
+        and value == theirs.get(key)
+    }
+    return [f"As in {config.init}, at step {source.step:,}: {label(same)}"]
 
 
 def starting_weights(config: Config, spaces: Spaces) -> Weights:

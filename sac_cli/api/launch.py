@@ -2,16 +2,17 @@
 
 import os
 import signal
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from sac_cli.api.run import Run
-from sac_cli.api.signals import StopRequest
+from sac_cli.api.watchdog import Hung, Watchdog
 from sac_cli.compose.layers import compose
 from sac_cli.compose.resume import resumed_config
 from sac_cli.config import Config, rules
@@ -32,12 +33,19 @@ class Outcome:
 
 
 def launch(
-    settings: Settings, function: EnvFunction | None = None, listeners: Sequence[Listener] = ()
+    settings: Settings,
+    function: EnvFunction | None = None,
+    listeners: Sequence[Listener] = (),
+    last_words: Callable[[Outcome], object] = lambda _: None,
 ) -> Outcome:
-    """Train as the settings say. Among them may be `out` or `resume`."""
+    """Train as the settings say. Among them may be `out` or `resume`.
+
+    `last_words` is called instead of returning, if the process must end under a hung environment.
+    """
     settings = dict(settings)
     out, resume = (pop_path(settings, key) for key in ("out", "resume"))
-    with ExitStack() as resources:
+    stop = Watchdog(spared=psutil.Process().children())
+    with ExitStack() as watching, ExitStack() as resources:
         if resume is None:
             config = compose(settings)
             directory = RunDirectory(out or new_directory(ids.short_name(config.env.id)))
@@ -54,11 +62,13 @@ def launch(
             resources.enter_context(exclusive(directory.path))
             config = resumed_config(directory, settings)
             if directory.is_finished(config):
-                return Outcome(config, directory.path, directory.read_summary())
+                return Outcome(config, directory.shown, directory.read_summary())
             run = Run(config, directory, function, listeners, resources)
-        with StopRequest() as stop:
-            summary = run.execute(stop)
-    return Outcome(config, directory.path, summary, stop.signal)
+        stop.last_resort = lambda n: last_words(Outcome(config, directory.shown, run.abandon(), n))
+        summary = run.execute(watching.enter_context(stop))
+        with suppress(Hung):  # Closing may hang too.
+            resources.close()
+    return Outcome(config, directory.shown, summary, stop.signal)
 
 
 def pop_path(settings: Settings, key: str) -> Path | None:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from sac_cli.compose.layers import expand
+from sac_cli.compose.trust import stored_task
 from sac_cli.config import Config, EnvConfig
 from sac_cli.config.schema import KWARGS, Settings
-from sac_cli.envs import ids
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.make import resolve_id
 from sac_cli.envs.rendering import Film, prepare_window
@@ -25,13 +25,14 @@ def score(
     env: Settings,
     video: Path | None,
     render: bool,
+    trust: bool = False,
 ) -> tuple[dict[str, Any], Evaluation, list[str]]:
     """Returns what was scored, how it did, and what the user should know."""
     if video and render:
         raise UsageError("An environment either films or shows a window. Drop video or render.")
     file = find_checkpoint(checkpoint)
     saved = read_checkpoint(file)
-    config = _changed(saved.config, expand(env))
+    config = _changed(saved.config, expand(env), trust)
     notes = []
     film = Film(video) if video else None
     if render:
@@ -59,22 +60,9 @@ def score(
     return {"env": config.id, "checkpoint": str(file), "step": saved.step}, result, notes
 
 
-def _changed(config: Config, changes: Settings) -> EnvConfig:
+def _changed(config: Config, changes: Settings, trust: bool) -> EnvConfig:
     for key in changes.keys() & {"env.num", "env.subprocesses"}:
         raise UsageError(f"sac-eval plays in one copy of the environment. Leave {key} out.")
-    settings = config.settings()
-    named = [resolve_id(changes.pop("env.id"))] if "env.id" in changes else []
-    same = ids.permitted(config.env.id, named)
-    if same is None and not named:
-        raise ids.not_permitted([config.env.id])
-    settings["env.id"] = named[0] if named else same
-    if settings["env.id"] != same and not _same_task(config.env.id, settings["env.id"]):
-        # Another environment's constructor would not know the saved arguments.
-        settings = {key: value for key, value in settings.items() if not key.startswith(KWARGS)}
-    return Config.from_dict(settings | changes).env
-
-
-def _same_task(stored: str, named: str) -> bool:
-    """Another version of the task, or the file that holds a function once given to `train`."""
-    names = (ids.short_name(env_id) for env_id in (stored, named))
-    return len({name.rpartition("-v")[0] or name for name in names}) == 1
+    named = resolve_id(changes.pop("env.id")) if "env.id" in changes else None
+    settings = {k: v for k, v in config.settings().items() if not k.startswith(KWARGS)}
+    return Config.from_dict(settings | stored_task(config.env, named, changes, trust) | changes).env

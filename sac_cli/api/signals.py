@@ -5,7 +5,7 @@ import threading
 from types import FrameType
 from typing import Any, Self
 
-from sac_cli.envs.copies import STOP_SIGNALS
+from sac_cli.processes import STOP_SIGNALS
 
 
 class StopRequest:
@@ -19,7 +19,7 @@ class StopRequest:
         if threading.current_thread() is threading.main_thread():  # Others cannot have handlers.
             for number in STOP_SIGNALS:
                 if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                    self._earlier[number] = signal.signal(number, self._note)
+                    self._earlier[number] = signal.signal(number, self._handle)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -29,7 +29,7 @@ class StopRequest:
     def __call__(self) -> bool:
         return self.signal is not None
 
-    def _note(self, number: int, _: FrameType | None) -> None:
+    def _handle(self, number: int, frame: FrameType | None) -> None:
         if self.signal == number == signal.SIGINT:
             raise KeyboardInterrupt
         self.signal = self.signal or number

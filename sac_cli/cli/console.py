@@ -1,7 +1,9 @@
 """What all commands share: help, messages and exit statuses."""
 
 import atexit
+import codecs
 import gc
+import io
 import os
 import signal
 import sys
@@ -13,20 +15,36 @@ from rich.text import Text
 
 from sac_cli.errors import RunError, UsageError
 
+_IN_ASCII = {"α": "alpha", "±": "+/-", "–": "-", "…": "..."}
+
+
+def _spell_out(error: Any) -> tuple[str | bytes, int]:
+    """For a stream that lacks a character. A path's undecodable bytes go out as they came."""
+    character = error.object[error.start]
+    if "\udc80" <= character <= "\udcff":
+        return os.fsencode(character), error.start + 1
+    return _IN_ASCII.get(character, ascii(character)[1:-1]), error.start + 1
+
+
+codecs.register_error("sac-cli", _spell_out)
+
 
 class _Forgiving:
     """A stream whose failure ends only the output. A closed pipe must not cost a run."""
 
-    def __init__(self, stream: TextIO) -> None:
-        self._stream, self.lost = stream, False
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream, self.lost = stream or io.StringIO(), False
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="sac-cli")
 
-    def write(self, text: str) -> None:
+    def write(self, text: str) -> int:
         try:
             self._stream.write(text)
             self._stream.flush()
         except OSError:
             self.lost = True
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+        return len(text)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -37,12 +55,13 @@ def _console(stream: Any) -> Console:
     return Console(file=stream, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-_stdout = _Forgiving(sys.stdout)
-out, err = _console(_stdout), _console(_Forgiving(sys.stderr))
+_stdout, _stderr = _Forgiving(sys.stdout), _Forgiving(sys.stderr)
+out, err = _console(_stdout), _console(_stderr)
 
 
 def run_command(help_text: str, command: Callable[[list[str]], int]) -> NoReturn:
     arguments = sys.argv[1:]
+    sys.stdout, sys.stderr = _stdout, _stderr  # For what the environment prints too.
     # BLAS starts a thread for each core as it loads. One is quicker here, and never fights.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
@@ -81,4 +100,7 @@ def show_command(purpose: str, command: str) -> None:
 
 def plain(text: object) -> str:
     """Text that cannot steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
+    return "".join(
+        c if c.isprintable() or c == "\n" or "\udc80" <= c <= "\udcff" else repr(c)[1:-1]
+        for c in str(text)
+    )

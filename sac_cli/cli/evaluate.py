@@ -23,6 +23,7 @@ Settings
   json=false             true prints one JSON object and nothing else
   env=ID                 another environment with the same spaces; also repeat
                          it if the run's was module:Id or file.py:Class
+  trust=false            true imports and resolves what the checkpoint names
   env.kwargs.NAME=VALUE  change an argument of its constructor
   env.max_episode_steps  change its time limit
   video=FILE             film the episodes, as .mp4 or .gif
@@ -35,7 +36,7 @@ def main() -> NoReturn:
 
 
 def _evaluate(arguments: list[str]) -> int:
-    from sac_cli.analysis.figures import figure
+    from sac_cli.analysis.figures import figure, marked
     from sac_cli.api.score import score
     from sac_cli.compose.options import REQUIRED, read_options
     from sac_cli.config import rules
@@ -51,6 +52,7 @@ def _evaluate(arguments: list[str]) -> int:
             "json": (False, rules.flag),
             "video": (None, rules.path),
             "render": (False, rules.flag),
+            "trust": (False, rules.flag),
         },
         section="env",
     )
@@ -69,7 +71,8 @@ def _evaluate(arguments: list[str]) -> int:
         return 0
     out.print(plain("{env}: {checkpoint}, step {step:,}".format_map(source)))
     out.print(
-        f"Return: {figure(figures['return_mean'])} ± {figure(figures['return_std'])} "
+        f"Return: {figure(figures['return_mean'])} ± "
+        f"{marked(figures['return_std'], result.cut_off)} "
         f"over {figures['episodes']} episode{'s' * (figures['episodes'] > 1)}",
         style="bold",
     )

@@ -32,16 +32,16 @@ def _export(arguments: list[str]) -> int:
     from sac_cli.runs.checkpoint import read_checkpoint
 
     known = {"checkpoint": (REQUIRED, rules.path), "out": (Path("policy.onnx"), rules.path)}
-    options = read_options("sac-export", arguments, known)
+    options = read_options("sac-export", arguments, known | {"trust": (False, rules.flag)})
     if not all(map(find_spec, ("onnx", "onnxruntime"))):
         raise missing_extra("sac-export", "export")
-    from sac_cli.analysis.export import export
+    from sac_cli.analysis.export import export, input_type
 
     policy = read_checkpoint(options["checkpoint"]).policy()
     difference = export(policy, options["out"])
     spaces, start = policy.spaces, 0
     out.print(plain(f"Wrote {options['out']}"), style="bold green")
-    out.print(f"Input   observation  float32, (batch, {spaces.observation.size})")
+    out.print(f"Input   observation  {input_type(policy)}, (batch, {spaces.observation.size})")
     for part in spaces.observation.parts:
         one_hot = ", one-hot" if part.kind == "discrete" else ""
         out.print(plain(f"          [{start}:{start + part.size}] {part.name}{one_hot}"))

@@ -2,11 +2,24 @@
 
 from rich.table import Table
 
-from sac_cli.analysis.figures import figure
-from sac_cli.analysis.ranking import Ranking
+from sac_cli.analysis.figures import figure, marked, percent
+from sac_cli.analysis.ranking import Group, Ranking
 from sac_cli.cli.console import out, plain
 
 _ROWS = 20
+_IDLE = {"failed": "0", "success": percent(None)}  # A column with nothing else is left out.
+
+
+def _cells(group: Group) -> dict[str, str]:
+    return {
+        "seeds": str(len(group.seeds)),
+        "failed": str(len(group.failed)),
+        "mean": marked(group.score.mean, group.cut_off),
+        "IQM": figure(group.score.iqm),
+        "95% interval": group.score.interval_text(),
+        "length": figure(group.final_mean("length_mean")),
+        "success": percent(group.final_mean("success_rate")),
+    }
 
 
 def show_ranking(ranking: Ranking) -> None:
@@ -15,12 +28,12 @@ def show_ranking(ranking: Ranking) -> None:
         table = Table(box=None, pad_edge=False)
         table.add_column("#", justify="right")
         table.add_column("settings", overflow="fold")
-        for name in ("seeds", "mean", "IQM", "95% interval"):
+        rows = [_cells(group) for group in contest.groups[:_ROWS]]
+        shown = [name for name in rows[0] if any(row[name] != _IDLE.get(name) for row in rows)]
+        for name in shown:
             table.add_column(name, justify="right", no_wrap=True)
-        for group in contest.groups[:_ROWS]:
-            score = group.score
-            figures = figure(score.mean), figure(score.iqm), score.interval_text()
-            table.add_row(str(group.rank), plain(group.label), str(len(group.seeds)), *figures)
+        for group, row in zip(contest.groups, rows, strict=False):
+            table.add_row(str(group.rank), plain(group.label), *(row[name] for name in shown))
         out.print(table, soft_wrap=False)
         if len(contest.groups) > _ROWS:
             out.print(f"... and {len(contest.groups) - _ROWS:,} more, all in sac-report's files.")

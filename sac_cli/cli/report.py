@@ -36,11 +36,13 @@ def _report(arguments: list[str]) -> int:
     from sac_cli.compose.options import REQUIRED, read_options
     from sac_cli.config import rules
     from sac_cli.runs.directory import new_directory
+    from sac_cli.runs.home import without_home
 
     known = {
         "runs": (REQUIRED, _directories),
         "out": (None, rules.path),
         "json": (False, rules.flag),
+        "trust": (False, rules.flag),
     }
     options = read_options("sac-report", arguments, known)
     roots = options["runs"]
@@ -50,7 +52,7 @@ def _report(arguments: list[str]) -> int:
     if options["json"]:
         for result in ranking.left_out:
             err.print(plain(f"Not ranked: {result.path}: {result.status}. {result.cause}"))
-        print(json.dumps([group.to_dict() for group in ranking.groups]))
+        print(json.dumps(without_home([group.to_dict() for group in ranking.groups])))
     else:
         show_ranking(ranking)
         out.print(plain(f"\nWrote {page}, and report.csv and curves.png beside it."))

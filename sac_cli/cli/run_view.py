@@ -7,11 +7,12 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from sac_cli.analysis.figures import duration, figure
+from sac_cli.analysis.figures import duration, figure, marked, percent
 from sac_cli.api.launch import Outcome
 from sac_cli.cli.console import out, plain, show_command, show_note
 from sac_cli.compose.overrides import command
 from sac_cli.config import Config
+from sac_cli.config.references import references_in
 from sac_cli.envs import ids
 from sac_cli.learners.backends import Backend
 from sac_cli.training.events import Listener, Progress, Row
@@ -26,6 +27,7 @@ class RunView(Listener):
         self._live = Live(console=out, auto_refresh=False, transient=True)
         self._history: deque[Progress] = deque(maxlen=60)
         self._printed_at: float | None = None
+        self._last_evaluation: Row | None = None
 
     def started(self, config: Config, directory: Path, backend: Backend, step: int) -> None:
         self._total = config.total_steps
@@ -36,16 +38,16 @@ class RunView(Listener):
         out.print(plain(f"Backend:   {backend.name} ({backend.reason})\nDirectory: {directory}"))
         if out.is_terminal:
             self._live.start()
-            self._show(Progress(step, 0, None, None))
+            self._show(Progress(step, 0))
 
     def progressed(self, progress: Progress) -> None:
         self._history.append(progress)
         self._show(progress)
 
     def evaluated(self, row: Row) -> None:
-        line = f"step {row['step']:>9,}  evaluation return {figure(row['return_mean'])}"
-        success = "" if row["success_rate"] is None else f"  success {row['success_rate']:.0%}"
-        out.print(f"{line} ± {figure(row['return_std'])}{success}")
+        self._last_evaluation = row
+        spread = f"{figure(row['return_mean'])} ± {marked(row['return_std'], row['cut_off'])}"
+        out.print(f"step {row['step']:>9,}  evaluation return {spread}{_beside(row)}")
 
     def noted(self, text: str) -> None:
         show_note(text)
@@ -54,15 +56,41 @@ class RunView(Listener):
         if self._live.is_started:
             self._live.stop()
 
+    def conclude(self, outcome: Outcome) -> int:
+        """Say how the run ended, and return the exit status."""
+        self.close()
+        summary = outcome.summary
+        if self.resume_command is None:
+            out.print("This run has already finished. To extend it, add a larger total_steps=.")
+        elif outcome.signal and summary["status"] == "interrupted":
+            saved = f"Stopped and saved at step {summary['steps']:,}. Carry on with:"
+            show_command(saved, self.resume_command)
+            return 128 + outcome.signal
+        out.print(
+            f"\nFinished {summary['steps']:,} steps in {duration(summary['seconds'])} "
+            f"({figure(summary['steps_per_second'])} steps/s)",
+            style="bold green",
+        )
+        beside = _beside(self._last_evaluation) if self._last_evaluation else ""
+        at = "" if summary["best_step"] is None else f", at step {summary['best_step']:,}"
+        out.print(
+            f"Final return: {marked(summary['final_return'], summary['final_cut_off'])}{beside}"
+        )
+        out.print(f"Best return:  {marked(summary['best_return'], summary['best_cut_off'])}{at}")
+        arguments = {"checkpoint": outcome.directory} | _permission(outcome.config)
+        show_command("Evaluate it with:", command("sac-eval", arguments))
+        return 0
+
     def _show(self, now: Progress) -> None:
         first = self._history[0] if self._history else now
         speed = left = None
         if now.step > first.step:
             speed = (now.step - first.step) / (now.seconds - first.seconds)
             left = max(self._total - now.step, 0) / speed
+        recent = {"length_mean": now.recent_length, "success_rate": now.recent_success}
         figures = (
             f"{duration(left)} left  {figure(speed)} steps/s  "
-            f"return {figure(now.recent_return)}  α {figure(now.alpha)}"
+            f"return {figure(now.recent_return)}{_beside(recent)}  α {figure(now.alpha)}"
         )
         if out.is_terminal:
             line = Table.grid(padding=(0, 1), expand=True)
@@ -79,19 +107,11 @@ class RunView(Listener):
             out.print(f"step {now.step:>9,}  {figures}")
 
 
-def show_summary(outcome: Outcome) -> None:
-    summary = outcome.summary
-    out.print(
-        f"\nFinished {summary['steps']:,} steps in {duration(summary['seconds'])} "
-        f"({figure(summary['steps_per_second'])} steps/s)",
-        style="bold green",
-    )
-    at = "" if summary["best_step"] is None else f", at step {summary['best_step']:,}"
-    out.print(f"Final return: {figure(summary['final_return'])}")
-    out.print(f"Best return:  {figure(summary['best_return'])}{at}")
-    arguments = {"checkpoint": outcome.directory} | _permission(outcome.config)
-    show_command("Evaluate it with:", command("sac-eval", arguments))
+def _beside(row: Row) -> str:
+    success = "" if row["success_rate"] is None else f"  success {percent(row['success_rate'])}"
+    return f"  length {figure(row['length_mean'])}{success}"
 
 
 def _permission(config: Config) -> dict[str, object]:
-    return {"env": config.env.id} if ids.names_code(config.env.id) else {}
+    named: dict[str, object] = {"env": config.env.id} if ids.names_code(config.env.id) else {}
+    return named | ({"trust": "true"} if references_in(config.env.kwargs) else {})

@@ -8,6 +8,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from rich.console import Group
 from rich.live import Live
@@ -15,7 +16,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from sac_cli.analysis.figures import figure
+from sac_cli.analysis.figures import figure, marked, percent
 from sac_cli.cli.console import out, plain
 from sac_cli.compose.spelling import differences, label, typed_form
 from sac_cli.errors import UsageError
@@ -37,7 +38,8 @@ class _Watched:
         self.directory, self.name, self.total_steps = directory, plain(name), total_steps
         self.status, self.step = "waiting", 0
         self.speed: float | None = None
-        self.latest_return: float | None = None
+        self.latest: dict[str, float | None] = dict.fromkeys(("return", "length", "success"))
+        self.cut_off, self.cause = False, ""
         self._seen = directory.summary_stamp()  # An earlier attempt's status is no news.
 
     def refresh(self) -> None:
@@ -45,13 +47,35 @@ class _Watched:
             if (stamp := self.directory.summary_stamp()) != self._seen:
                 summary = self.directory.read_summary()
                 self._seen, self.status = stamp, summary["status"]
+                self.cause = plain(summary.get("error") or "").partition("\n")[0]
                 self.step, self.speed = summary["steps"], summary["steps_per_second"]
                 if summary["final_return"] is not None:
-                    self.latest_return = summary["final_return"]
+                    self.cut_off = summary["final_cut_off"]
+                    self._take(self.directory.evaluations, "return_mean", "length_mean")
             if self.status == "running" and out.is_terminal:
-                metrics = read_table(self.directory.metrics, last=50)
+                metrics = self._take(self.directory.metrics, "episode_return", "episode_length")
                 self.step, self.speed = int(metrics["step"][-1]), metrics["steps_per_second"][-1]
-                self.latest_return = [r for r in metrics["episode_return"] if not math.isnan(r)][-1]
+
+    def _take(self, path: Path, *columns: str) -> dict[str, list[float]]:
+        table = read_table(path, last=50)
+        for name, column in zip(self.latest, (*columns, "success_rate"), strict=True):
+            self.latest[name] = next((x for x in table[column][::-1] if not math.isnan(x)), None)
+        return table
+
+    def figures(self) -> dict[str, str]:
+        latest = self.latest
+        shown = {
+            "return": marked(latest["return"], self.cut_off),
+            "length": figure(latest["length"]),
+        }
+        return shown | (
+            {} if latest["success"] is None else {"success": percent(latest["success"])}
+        )
+
+    def line(self) -> str:
+        figures = "  ".join(f"{name} {text}" for name, text in self.figures().items())
+        outcome = {"finished": figures, "failed": self.cause}.get(self.status, "")
+        return f"job {self.directory.path.name}  {self.status:11} {self.name}  {outcome}".rstrip()
 
 
 @contextmanager
@@ -63,7 +87,7 @@ def watch(
     jobs = list(map(_Watched, directories, names, (config.total_steps for config in configs)))
     pace = f", {min(at_once, len(jobs))} at once" if at_once else ""
     out.print(
-        plain(f"Running {len(jobs)} job(s){pace}, in {directories[0].path.parent}"), style="bold"
+        plain(f"Running {len(jobs)} job(s){pace}, in {directories[0].shown.parent}"), style="bold"
     )
     live, done = Live(console=out, auto_refresh=False), threading.Event()
 
@@ -71,9 +95,8 @@ def watch(
         for job in jobs:
             before = job.status
             job.refresh()
-            if job.status != before and not out.is_terminal:
-                result = f"  return {figure(job.latest_return)}" * (job.status == "finished")
-                out.print(f"job {job.directory.path.name}  {job.status:11} {job.name}{result}")
+            if job.status != before and (job.status == "failed" or not out.is_terminal):
+                out.print(job.line())
         if out.is_terminal:
             live.update(_table(jobs), refresh=True)
 
@@ -101,19 +124,21 @@ def _table(jobs: Sequence[_Watched]) -> Group:
     urgent = sorted(jobs, key=lambda job: list(_STYLES).index(job.status))[:room]
     table = Table(box=None, pad_edge=False)
     table.add_column("job", justify="right")
-    table.add_column("settings", no_wrap=True, max_width=max(out.width - 58, 12))
+    table.add_column("settings", no_wrap=True, max_width=max(out.width - 72, 12))
     table.add_column("status")
     table.add_column("progress")
     table.add_column("steps/s", justify="right")
-    table.add_column("return", justify="right")
+    columns = dict.fromkeys(name for job in urgent for name in job.figures())
+    for name in columns:
+        table.add_column(name, justify="right")
     for job in filter(set(urgent).__contains__, jobs):
         table.add_row(
             job.directory.path.name,
             job.name,
             Text(job.status, _STYLES[job.status]),
-            ProgressBar(job.total_steps, job.step, width=14),
+            ProgressBar(job.total_steps, job.step, width=10),
             figure(job.speed),
-            figure(job.latest_return),
+            *(job.figures().get(name, "") for name in columns),
         )
     counts = Counter(job.status for job in jobs)
     return Group(table, ", ".join(f"{counts[s]} {s}" for s in _STYLES if counts[s]))

@@ -1,10 +1,11 @@
 """sac-train"""
 
 from contextlib import closing
+from functools import partial
 from typing import NoReturn
 
-from sac_cli.cli.console import out, run_command, show_command, show_error
-from sac_cli.errors import DivergenceError, RunError, UsageError
+from sac_cli.cli.console import run_command, show_command, show_error
+from sac_cli.errors import DiskFull, DivergenceError, RunError, UsageError
 
 HELP = """
 sac-train: train a Soft Actor-Critic agent on a Gymnasium environment.
@@ -17,7 +18,7 @@ Examples
   sac-train resume=outputs/Hopper-v5/2027-01-04_09-30-12_k3f9 total_steps=2e6
 
 The task
-  env=ID                 a registered id, module:Id, or file.py:Class
+  env=ID                 a registered id, module:Id, module:Class or file.py:Class
   env.kwargs.NAME=VALUE  an argument of its constructor
   env.max_episode_steps  its time limit
   env.num, env.subprocesses   copies that collect, and where they run
@@ -35,12 +36,13 @@ The agent
 
 The run
   total_steps=1e5  warmup_steps=1000  updates_per_step=1  seed=0
-  eval.every=1e4  eval.episodes=10  log.every=1000  save.every=5e4
+  eval.every=1e4  eval.episodes=10  eval.seed=0  log.every=1000  save.every=5e4
   backend=auto  device=cpu  threads=1
   out=DIR                its directory; by default a new one in outputs/
   resume=DIR             carry on a run or a sweep; Ctrl-C saves first
-  init=CHECKPOINT        start from trained networks
+  init=CHECKPOINT        start from trained networks, on their task
   config=FILE            settings from a YAML file, or a run's config.yaml
+  trust=true             import and resolve what a stored run names
   --cfg job              print the settings and stop
 
 Sweeps
@@ -55,11 +57,11 @@ Afterwards: sac-eval, sac-report and sac-export, each with its own --help.
 """
 
 
-def main() -> NoReturn:
-    run_command(HELP, _train)
+def main(if_disk_full: int = 1) -> NoReturn:
+    run_command(HELP, partial(_train, if_disk_full))
 
 
-def _train(arguments: list[str]) -> int:
+def _train(if_disk_full: int, arguments: list[str]) -> int:
     from sac_cli.compose.overrides import single_values, split
     from sac_cli.sweeps.directory import is_sweep_directory
 
@@ -81,9 +83,9 @@ def _train(arguments: list[str]) -> int:
         from sac_cli.config.files import dump_yaml
 
         texts.pop("out", None)
-        print(dump_yaml(compose(single_values(texts)).to_dict()), end="")
+        print(dump_yaml(compose(single_values(texts)).to_stored()), end="")
         return 0
-    return _one_run(single_values(texts))
+    return _one_run(single_values(texts), if_disk_full)
 
 
 def _take(arguments: list[str], *words: str) -> bool:
@@ -95,31 +97,24 @@ def _take(arguments: list[str], *words: str) -> bool:
     return False
 
 
-def _one_run(settings: dict[str, object]) -> int:
+def _one_run(settings: dict[str, object], if_disk_full: int) -> int:
     from sac_cli.api.launch import launch
-    from sac_cli.cli.run_view import RunView, show_summary
+    from sac_cli.cli.run_view import RunView
 
     view = RunView()
     try:
         with closing(view):
-            outcome = launch(settings, listeners=[view])
+            outcome = launch(settings, listeners=[view], last_words=view.conclude)
     except RunError as error:
         show_error(str(error))
         if view.resume_command and not isinstance(error, DivergenceError):
             show_command("Once the cause is mended, carry on with:", view.resume_command)
-        return 1
+        return if_disk_full if isinstance(error, DiskFull) else 1
     except KeyboardInterrupt:
         if view.resume_command:
             show_command("Stopped at once. Carry on from the last save with:", view.resume_command)
         raise
-    if view.resume_command is None:
-        out.print("This run has already finished. To extend it, add a larger total_steps=.")
-    elif outcome.signal and outcome.summary["status"] == "interrupted":
-        saved = f"Stopped and saved at step {outcome.summary['steps']:,}. Carry on with:"
-        show_command(saved, view.resume_command)
-        return 128 + outcome.signal
-    show_summary(outcome)
-    return 0
+    return view.conclude(outcome)
 
 
 if __name__ == "__main__":

@@ -4,46 +4,90 @@ Hydra by itself lets a value that a preset sets beat a group that the user choos
 is expanded into its values within the layer that makes it.
 """
 
+import secrets
 from typing import Any
 
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
 from sac_cli.compose import library
+from sac_cli.compose.trust import is_same_task, pop_trust, stored_task
 from sac_cli.config import Config, rules
 from sac_cli.config.files import read_yaml
+from sac_cli.config.references import each_text, escape, interpolations, resolve, unescape
 from sac_cli.config.rules import checked
-from sac_cli.config.schema import AGENT_KEYS, KWARGS, Settings, check_key, flatten, nest
+from sac_cli.config.schema import (
+    AGENT_KEYS,
+    KWARGS,
+    OBJECTIVE_KEYS,
+    Settings,
+    check_key,
+    flatten,
+    nest,
+)
 from sac_cli.envs.make import resolve_id
 from sac_cli.errors import UsageError
-from sac_cli.runs.checkpoint import find_checkpoint, read_checkpoint
+from sac_cli.runs.checkpoint import Checkpoint, find_checkpoint, read_checkpoint
+
+
+class NoEffect(UsageError):
+    def __init__(self, key: str, reason: str) -> None:
+        super().__init__(f"{key} has no effect {reason}. Leave it out.")
+        self.key = key
 
 
 def compose(settings: Settings) -> Config:
     """The config for what the user typed, which may name a `config` file."""
     typed = dict(settings)
+    trust = pop_trust(typed)
     filed, typed = read_settings(typed.pop("config", None)), expand(typed)
     base = library.load("config")
-    env_id = resolve_id(checked("env", (base | filed | typed)["env.id"], rules.text))
+    named = (filed | typed).get("env.id")
+    if "env.id" in filed | typed:
+        named = resolve_id(checked("env", named, rules.text))
     if "algo" in filed and "algo" in typed and filed["algo"] != typed["algo"]:
         # A run's config.yaml spells its algorithm out, which would undo the choice of another.
-        usual = defaults(str(filed.get("env.id", env_id)), filed["algo"])
+        usual = defaults(str(filed.get("env.id", named or base["env.id"])), filed["algo"])
         recipes = library.choice("algo", filed["algo"]) | library.choice("algo", typed["algo"])
         filed = {k: v for k, v in filed.items() if k not in recipes or v != usual[k]}
     asked = filed | typed
-    literal: Settings = {"env.id": env_id}
     if (init := asked.pop("init", None)) is None:
-        merged = defaults(env_id, asked.get("algo", base["algo"]))
+        merged = defaults(named or base["env.id"], asked.get("algo", base["algo"]))
     else:
         path = find_checkpoint(checked("init", init, rules.path).absolute())
-        source = read_checkpoint(path)
-        literal["init"] = str(path)
-        merged = defaults(env_id, asked.get("algo", source.config.algo))
-        merged |= {k: v for k, v in source.config.settings().items() if k in AGENT_KEYS}
-        # Starting a learned α over at 1 would undo the policy.
-        if source.alpha > 0 and (merged | asked)["alpha.learned"] and _alpha_unset(settings, asked):
-            asked["alpha.value"] = source.alpha
-    return Config.from_dict(flatten(_resolved(merged | asked | {"env.id": None})) | literal)
+        merged = _from_checkpoint(read_checkpoint(path), named, asked, trust) | {"init": str(path)}
+        if merged["alpha.learned"] and asked.get("alpha.learned") and "alpha" in settings:
+            del asked["alpha.value"]  # That of `alpha=learned`, unless it was typed too.
+            asked |= {key: settings[key] for key in settings.keys() & {"alpha.value"}}
+    literal = {key: merged[key] for key in ("env.id", "init")}
+    config = Config.from_dict(_resolved(merged | asked | dict.fromkeys(literal)) | literal)
+    _refuse_idle(config, typed, asked)
+    return config
+
+
+def _from_checkpoint(
+    source: Checkpoint, named: str | None, asked: Settings, trust: bool
+) -> Settings:
+    """The defaults of a run that starts from it. Its critics' values hold only for its task."""
+    theirs = source.config.settings()
+    task = stored_task(source.config.env, named, asked, trust)
+    merged = defaults(task["env.id"], asked.get("algo", source.config.algo)) | task
+    merged |= {key: theirs[key] for key in (*AGENT_KEYS, *OBJECTIVE_KEYS)}
+    if named is None or is_same_task(source.config.env.id, named):
+        merged["env.max_episode_steps"] = theirs["env.max_episode_steps"]
+    return merged | {"alpha.value": source.alpha}  # Starting over at 1 would undo the policy.
+
+
+def _refuse_idle(config: Config, typed: Settings, asked: Settings) -> None:
+    """A file may hold settings for a part that the command line turns off."""
+
+    def is_asked(key: str, switch: str) -> bool:
+        given = typed if switch in typed else asked
+        return key in given and given[key] != library.load("config")[key]
+
+    if not config.alpha.learned and is_asked("alpha.target_entropy", "alpha.learned"):
+        raise NoEffect("alpha.target_entropy", "on a fixed alpha, only with alpha=learned")
+    if not config.eval.episodes and is_asked("eval.seed", "eval.episodes"):
+        raise NoEffect("eval.seed", "with eval.episodes=0, which never evaluates")
+    if config.env.num == 1 and typed.get("env.subprocesses"):
+        raise NoEffect("env.subprocesses", "with one copy, which runs in this process")
 
 
 def defaults(env_id: str, algo: Any) -> Settings:
@@ -53,19 +97,17 @@ def defaults(env_id: str, algo: Any) -> Settings:
     return library.load("config") | preset | library.choice("algo", algo) | {"env.id": env_id}
 
 
-def _alpha_unset(typed: Settings, asked: Settings) -> bool:
-    return "alpha.value" not in typed and ("alpha" in typed or "alpha.value" not in asked)
-
-
 def read_settings(file: str | None) -> Settings:
     if file is None:
         return {}
     path = checked("config", file, rules.path)
     data = read_yaml(path)
     try:
-        return expand(flatten(data))
+        settings = expand(flatten(data))
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
+    paths = {key: settings[key] for key in settings.keys() & {"env.id", "init"}}
+    return settings | dict(each_text(paths, unescape))
 
 
 def expand(layer: Settings) -> Settings:
@@ -85,7 +127,7 @@ def expand(layer: Settings) -> Settings:
             if "env.id" in layer:
                 raise UsageError("env and env.id both name the environment. Keep one.")
             chosen["env.id"] = value
-        elif key in ("out", "resume", "config", "jobs", "experiment", "search"):
+        elif key in ("out", "resume", "config", "jobs", "experiment", "search", "trust"):
             raise UsageError(f"{key} can be given only on the command line, not as a setting.")
         elif (key, value) != (KWARGS, None):
             check_key(key)
@@ -93,14 +135,25 @@ def expand(layer: Settings) -> Settings:
     return chosen | plain
 
 
-def _resolved(settings: Settings) -> dict[str, Any]:
-    """Nested, with interpolations such as `${total_steps}` filled in."""
-    nested = nest(settings)
-    if "${" not in repr(nested):
-        return nested
-    try:
-        resolved: Any = OmegaConf.to_container(OmegaConf.create(nested), resolve=True)
-    except OmegaConfBaseException as error:
-        reason = str(error).splitlines()[0]
-        raise UsageError(f"The ${{...}} in {error.full_key} does not resolve: {reason}.") from None
-    return dict(resolved)
+def _resolved(settings: Settings) -> Settings:
+    """With interpolations filled in, except that `env.kwargs` keeps its references to variables."""
+    if "${" not in repr(settings):
+        return flatten(nest(settings))
+    stand_ins: dict[str, str] = {}
+
+    def set_aside(text: str) -> str:
+        for reference in interpolations(text):
+            if "oc.env" in reference:
+                text = text.replace(reference, stand_ins.setdefault(reference, secrets.token_hex()))
+        return text
+
+    def put_back(text: str) -> str:
+        text = escape(text)
+        for reference, stand_in in stand_ins.items():
+            text = text.replace(stand_in, reference)
+        return text
+
+    def in_kwargs(settings: Settings, change: Any) -> Settings:
+        return {k: each_text(v, change) if k.startswith(KWARGS) else v for k, v in settings.items()}
+
+    return in_kwargs(flatten(resolve(nest(in_kwargs(settings, set_aside)))), put_back)

@@ -11,6 +11,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override, QuotedString, Transformer
 from hydra.errors import HydraException
 
+from sac_cli.config import spellings
 from sac_cli.config.rules import path
 from sac_cli.config.schema import KWARGS, Settings, check_count_spelling
 from sac_cli.envs import ids
@@ -67,11 +68,14 @@ def choices(key: str, text: str) -> list[Any]:
         return [_path(key, part) for part in text.split(",")]
     for part in text.split(","):
         check_count_spelling(key, part)
+    if tuples := spellings.tuples(text):
+        return tuples
     override = _parse(key, text)
     if override is None:
-        return [text]
+        return [spellings.meaning(text)]
     if not override.is_sweep_override():
-        return [_plain(override.value())]
+        value = OverridesParser.create().parse_rule(text, "element")  # With its quotes still known.
+        return [_plain(value, words=key != "env.log_info")]
     if not override.is_discrete_sweep():
         raise UsageError(f"{key}={text} is not a list of values. It needs search=sac.")
     values = list(islice(override.sweep_iterator(Transformer.identity), MAX_JOBS + 1))
@@ -80,7 +84,7 @@ def choices(key: str, text: str) -> list[Any]:
 
 def ends_of(key: str, text: str) -> list[Any]:
     """The two ends of an interval in a search space, or of any other sweep all its values."""
-    override = None if key in PATHS_THAT_SWEEP else _parse(key, text)
+    override = None if key in PATHS_THAT_SWEEP or spellings.tuples(text) else _parse(key, text)
     interval = override and override.value()
     return (
         [interval.start, interval.end]
@@ -90,7 +94,7 @@ def ends_of(key: str, text: str) -> list[Any]:
 
 
 def is_sweep(key: str, text: str) -> bool:
-    if key in ALWAYS_PATHS or key in PATHS_THAT_SWEEP:
+    if key in ALWAYS_PATHS or key in PATHS_THAT_SWEEP or spellings.tuples(text):
         return len(choices(key, text)) > 1
     override = _parse(key, text)
     return override is not None and override.is_sweep_override()
@@ -125,12 +129,15 @@ def _path(key: str, text: str) -> str | None:
     return None if (key, text) == ("init", "null") else text
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, words: bool = True) -> Any:
+    """With `words`, text without quotes means what it does in a file."""
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [_plain(item, words) for item in value]
     if isinstance(value, dict):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    return value.text if isinstance(value, QuotedString) else value
+        return {_plain(key, False): _plain(item, words) for key, item in value.items()}
+    if isinstance(value, QuotedString):
+        return value.text
+    return spellings.meaning(value) if words and isinstance(value, str) else value
 
 
 def as_text(key: str, value: Any) -> str:
@@ -144,7 +151,7 @@ def as_text(key: str, value: Any) -> str:
     if isinstance(value, str):
         is_word = re.fullmatch(r"(?!(?i:true|false|null|inf|nan)$)[A-Za-z][\w./-]*", value, re.A)
         escaped = re.sub(r"(\\*)('|\Z)", lambda m: m[1] * 2 + "\\'" * len(m[2]), value)
-        return value if is_word else "'" + escaped.replace("${", "\\${") + "'"
+        return value if is_word and spellings.meaning(value) == value else f"'{escaped}'"
     return "null" if value is None else str(value).lower()
 
 

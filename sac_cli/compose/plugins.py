@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
@@ -19,10 +19,19 @@ from omegaconf.errors import OmegaConfBaseException
 
 from sac_cli.compose import library
 from sac_cli.compose.overrides import as_text
+from sac_cli.config.references import escape
 from sac_cli.errors import RunError, UsageError, missing_extra
 
-# Runs a batch of trials, given each one's arguments, and returns their returns. None is a failure.
-TryOut = Callable[[Sequence[Sequence[str]]], Sequence[float | None]]
+
+class Trials(Protocol):
+    """Runs trials by their numbers. Gives the return of each that ended, or None for a failure."""
+
+    def start(self, arguments: Mapping[int, Sequence[str]]) -> dict[int, float | None]: ...
+
+    def resume(self, numbers: Sequence[int]) -> dict[int, float | None]: ...
+
+    def should_stop(self) -> bool: ...
+
 
 # Each launcher's plugin, the extra that brings it, and its key for `jobs=N`.
 _LAUNCHERS = {
@@ -43,7 +52,7 @@ class HydraSetup:
         self.launcher = None if launcher == "basic" else launcher
         self.search = texts.pop("search", "sac" if sweeper == "optuna" else None)
         self._directory = sweep_directory.absolute()
-        self._overrides = [f"hydra.sweep.dir={as_text('', str(self._directory))}"]
+        self._overrides = [f"hydra.sweep.dir={as_text('', escape(str(self._directory)))}"]
         if sweeper not in ("basic", "optuna"):
             raise UsageError(f"There is no hydra/sweeper={sweeper}. To search, use search=sac.")
         if self.launcher:
@@ -88,27 +97,31 @@ class HydraSetup:
         params = self._config().hydra.sweeper.params
         return {str(key): str(text) for key, text in params.items()}
 
-    def run_search(
-        self,
-        space: Mapping[str, str],
-        try_out: TryOut,
-        at_once: int,
-        should_stop: Callable[[], bool],
-    ) -> None:
+    def run_search(self, space: Mapping[str, str], trials: Trials, at_once: int) -> None:
         """Let Optuna propose trials, in batches of `at_once`."""
         import optuna
 
         optuna.logging.set_verbosity(logging.ERROR)
         logging.getLogger("hydra_plugins").setLevel(logging.ERROR)  # The sweep lists failures.
-        storage = as_text("", f"sqlite:///{(self._directory / 'study.db').as_uri()}?uri=true")
-        config = self._config(f"hydra.sweeper.storage={storage}", f"hydra.sweeper.n_jobs={at_once}")
+        storage = f"sqlite:///{(self._directory / 'study.db').as_uri()}?uri=true"
+        config = self._config(
+            f"hydra.sweeper.storage={as_text('', storage)}", f"hydra.sweeper.n_jobs={at_once}"
+        )
+        direction = str(config.hydra.sweeper.direction).rpartition(".")[2]
+        study = optuna.create_study(
+            storage,
+            study_name=config.hydra.sweeper.study_name,
+            direction=direction,
+            load_if_exists=True,
+        )
         OmegaConf.update(config, "hydra.sweeper.params", {}, merge=False)
         sweeper: Any = Plugins.instance().instantiate_sweeper(
             hydra_context=_context(config), task_function=lambda _: None, config=config
         )
-        sweeper.sweeper.launcher = _Trials(try_out, should_stop)
+        sweeper.sweeper.launcher = launcher = _TrialLauncher(study, trials)
         try:
             with suppress(_Stopped):
+                launcher.finish_open_trials()
                 sweeper.sweep([f"{key}={text}" for key, text in space.items()])
         except ValueError as error:  # No trial finished, or the study has another search space.
             raise RunError(f"Optuna gave up: {error}") from None
@@ -127,17 +140,38 @@ class _Stopped(Exception):
 
 
 @dataclass
-class _Trials:
-    """Stands where the sweeper expects a launcher, so that trials run as any other jobs do."""
+class _TrialLauncher:
+    """Stands where the sweeper expects a launcher, so that trials run as any other jobs do.
 
-    try_out: TryOut
-    should_stop: Callable[[], bool]
+    A trial that is interrupted stays open in the study, until a later command finishes its job.
+    """
+
+    study: Any
+    trials: Trials
+
+    def finish_open_trials(self) -> None:
+        self._tell(self.trials.resume(self._open()))
 
     def launch(self, overrides: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
-        if self.should_stop():  # Only now, when the study has the results of the last batch.
+        numbers = self._open()[-len(overrides) :]
+        values = self.trials.start(dict(zip(numbers, overrides, strict=True)))
+        if self.trials.should_stop():
+            self._tell(values)
+        return [JobReturn(status=JobStatus.COMPLETED, _return_value=values[n]) for n in numbers]
+
+    def _open(self) -> list[int]:
+        trials = self.study.get_trials(deepcopy=False)
+        return [trial.number for trial in trials if trial.state.name == "RUNNING"]
+
+    def _tell(self, values: Mapping[int, float | None]) -> None:
+        from optuna.trial import TrialState
+
+        for number, value in values.items():
+            self.study.tell(
+                number, value, TrialState.FAIL if value is None else TrialState.COMPLETE
+            )
+        if self.trials.should_stop():
             raise _Stopped
-        values = self.try_out(overrides)
-        return [JobReturn(status=JobStatus.COMPLETED, _return_value=value) for value in values]
 
 
 def _task(run_job: Callable[[str], None], config: DictConfig) -> None:

@@ -1,11 +1,13 @@
 """The config of a resumed run: the stored one, with the few changes that are allowed."""
 
 from sac_cli.compose.layers import expand, read_settings
+from sac_cli.compose.trust import pop_trust, stored_task
 from sac_cli.config import Config
 from sac_cli.config.schema import Settings
 from sac_cli.envs import ids
 from sac_cli.envs.make import resolve_id
 from sac_cli.errors import UsageError
+from sac_cli.runs import migration
 from sac_cli.runs.directory import RunDirectory
 from sac_cli.runs.saves import Saves
 
@@ -18,12 +20,10 @@ MAY_CHANGE = (
 def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
     stored = directory.read_config()
     typed = dict(settings)
+    trust = pop_trust(typed)
     changes = read_settings(typed.pop("config", None)) | expand(typed)
-    named = [resolve_id(str(changes.pop("env.id")))] if "env.id" in changes else []
-    env_id = ids.permitted(stored.env.id, named)
-    if env_id is None:
-        raise ids.not_permitted([stored.env.id])
-    changes["env.id"] = named[0] if named else env_id
+    named = resolve_id(str(changes.pop("env.id"))) if "env.id" in changes else None
+    changes["env.id"] = stored_task(stored.env, named, changes, trust)["env.id"]
     config = Config.from_dict(stored.settings() | changes)
     _refuse_changes(stored, config, "")
 
@@ -31,7 +31,10 @@ def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
     if saves.exists():
         try:
             state = saves.peek()
-            saved, step = Config.from_stored(state["config"]), int(state["step"])
+            saved, step = (
+                Config.from_stored(migration.settings(state["config"])),
+                int(state["step"]),
+            )
         except (LookupError, TypeError, ValueError, AttributeError):
             raise UsageError(f"{saves.state_file} is not a save from sac-train.") from None
         _refuse_changes(saved, config, f" It was edited in {directory.config}.")
@@ -40,12 +43,20 @@ def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
                 f"total_steps={config.total_steps} is behind the run, which has taken {step} "
                 "steps. Ask for more, or leave it out."
             )
-    elif directory.last.exists() and not directory.is_finished(config):  # A save comes first.
+    elif _had_saved(directory) and not directory.is_finished(config):
         raise UsageError(
             f"{directory.path} has lost its resume/ folder, and starting over would overwrite its "
-            "checkpoints. Restore the folder, or start a new run from them with init=."
+            "results. Restore the folder, or start a new run from its checkpoints with init=."
         )
     return config
+
+
+def _had_saved(directory: RunDirectory) -> bool:
+    """A run that was killed before its first save may have a best checkpoint, but says so."""
+    status = directory.read_summary().get("status")
+    return (
+        directory.last.exists() or status == "finished" or (directory.best.exists() and not status)
+    )
 
 
 def _refuse_changes(before: Config, after: Config, where: str) -> None:

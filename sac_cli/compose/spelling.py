@@ -6,6 +6,7 @@ from sac_cli.compose import library
 from sac_cli.compose.layers import defaults
 from sac_cli.compose.overrides import as_text, command
 from sac_cli.config import Config
+from sac_cli.config.references import each_text, escape
 from sac_cli.config.schema import Settings
 
 
@@ -64,6 +65,9 @@ def changes(config: Config) -> Settings:
     needed = {"env"} | ({"algo"} if config.algo != library.load("config")["algo"] else set())
     if any(ours.get(key) != usual.get(key) for key in ours | usual if key.startswith("alpha")):
         needed |= {key for key in ours if key.startswith("alpha")}
+    if config.init:  # They would else come from the checkpoint.
+        needed |= {"gamma", "reward_scale", *(key for key in ours if key.startswith("alpha"))}
+        needed -= set() if config.alpha.learned else {"alpha.target_entropy"}
     return {
         key: value
         for key, value in ours.items()
@@ -72,6 +76,9 @@ def changes(config: Config) -> Settings:
 
 
 def repeat_command(config: Config, seeds: Iterable[int]) -> str:
-    texts = {key: as_text(key, value) for key, value in changes(config).items()}
+    texts = {
+        key: as_text(key, each_text(value, escape) if key == "env.log_info" else value)
+        for key, value in changes(config).items()
+    }
     texts["seed"] = ",".join(map(str, seeds))
     return command("sac-train", texts, ["-m"] if "," in texts["seed"] else [])

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from sac_cli.config.schema import check_count_spelling
+from sac_cli.config.spellings import TUPLES, meaning
 from sac_cli.errors import UsageError
 
 MAX_BYTES = 100_000
@@ -55,16 +56,33 @@ class _Loader(_Numbers, yaml.CSafeLoader):
 _Loader.add_constructor(_INT, lambda _, node: int(node.value.replace("_", "")))
 
 
+class _TypedLoader(_Loader):
+    """For a file that a person wrote: its words mean what they do on the command line."""
+
+
 class _Dumper(_Numbers, yaml.SafeDumper):
     pass
+
+
+def _construct_word(loader: Any, node: yaml.ScalarNode) -> Any:
+    if node.value.count("(") != node.value.count(")") and re.match(r"\([-+.\d]*$", node.value):
+        problem = "round brackets inside square ones are ambiguous. Write [[1,2],[3,4]]"
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+    return float(node.value) if node.value.lower().endswith("inf") else meaning(node.value)
+
+
+_TypedLoader.add_constructor("!word", _construct_word)
+for _class in (_TypedLoader, _Dumper):  # So the dumper quotes text that would read otherwise.
+    _words = re.compile(rf"None$|[-+]?(?i:inf)$|\([-+.\d]*$|{TUPLES.pattern}")
+    _class.add_implicit_resolver("!word", _words, list("N-+iI("))
 
 
 def dump_yaml(data: dict[str, Any]) -> str:
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
-def read_yaml(path: Path) -> dict[Any, Any]:
-    """The mapping in a file. Nothing in it is resolved, imported or run."""
+def read_yaml(path: Path, stored: bool = False) -> dict[Any, Any]:
+    """The mapping in a file, a user's or a `stored` one. Nothing is resolved, imported or run."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -76,7 +94,7 @@ def read_yaml(path: Path) -> dict[Any, Any]:
         source = content.decode("utf-8-sig")
         _check_spaces(source)
         _check_limits(source)
-        data = yaml.load(source, _Loader)
+        data = yaml.load(source, _Loader if stored else _TypedLoader)
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as error:

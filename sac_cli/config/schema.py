@@ -1,10 +1,11 @@
 """Every setting with its rule. The defaults, and what each setting means, are in `configs/`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from typing import Annotated, Any
 
+from sac_cli.config.references import each_text, escape, unescape
 from sac_cli.config.rules import (
     arguments,
     checked,
@@ -31,22 +32,22 @@ AGENT_KEYS = (
     *("normalise.observations", "normalise.rewards"),
 )
 
-_ABSENT_FROM_FORMAT_1: Settings = {
-    "critic.bins": None,
-    "critic.layer_norm": False,
-    "normalise.observations": False,
-    "normalise.rewards": False,
-}
+# With those, the settings that `init=` keeps unless they are typed: what the values are values of.
+OBJECTIVE_KEYS = ("gamma", "reward_scale", "alpha.learned", "alpha.target_entropy")
 
 
 @dataclass(frozen=True)
 class EnvConfig:
     id: Annotated[str, text]
-    kwargs: Annotated[dict[str, Any], arguments]
+    kwargs: Annotated[dict[str, Any], arguments]  # Their text is as references.py describes.
     max_episode_steps: Annotated[int | None, optional(count(1))]
     num: Annotated[int, count(1, 1024)]
     subprocesses: Annotated[bool, flag]
     log_info: Annotated[tuple[str, ...], names]
+
+    @property
+    def in_subprocesses(self) -> bool:
+        return self.num > 1 and self.subprocesses
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class AlphaConfig:
 class EvalConfig:
     every: Annotated[int, count(0)]
     episodes: Annotated[int, count(0)]
+    seed: Annotated[int | None, optional(count(0))]
 
 
 @dataclass(frozen=True)
@@ -152,14 +154,26 @@ class Config:
 
     @staticmethod
     def from_stored(data: Mapping[str, Any]) -> "Config":
-        """The same for the settings in a run's files, of any format version."""
-        return Config.from_dict(_ABSENT_FROM_FORMAT_1 | flatten(data))
+        """The inverse of `to_stored`. Nothing is resolved."""
+        return Config.from_dict(_outside_kwargs(flatten(data), unescape))
+
+    def to_stored(self) -> dict[str, Any]:
+        """With a literal `${` escaped, so that `config=` reads a run's file as it was meant."""
+        stored = self.to_dict()
+        return dict(each_text(stored, escape)) | {"env": _outside_kwargs(stored["env"], escape)}
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self, dict_factory=_with_lists)
 
     def settings(self) -> Settings:
         return flatten(self.to_dict())
+
+
+def _outside_kwargs(settings: Settings, change: Callable[[str], str]) -> Settings:
+    return {
+        key: value if key.startswith((KWARGS, "kwargs")) else each_text(value, change)
+        for key, value in settings.items()
+    }
 
 
 def _has_nan(value: Any) -> bool:
@@ -226,7 +240,7 @@ def check_key(key: str) -> None:
         inside = ", ".join(known for known in KEYS if known.startswith(key + "."))
         raise UsageError(f"{key} is a section, not a setting. Set one of {inside}.")
     known_as = _OTHER_NAMES | {known.rpartition(".")[2]: known for known in reversed(KEYS)}
-    others = ("algo", "experiment", "out", "resume", "config", "jobs")
+    others = ("algo", "experiment", "out", "resume", "config", "jobs", "trust")
     hint = did_you_mean(known_as.get(key, key), (*KEYS, *SECTIONS, *others))
     raise UsageError(f"Unknown setting {key}.{hint} sac-train --help lists the settings.")
 

@@ -2,25 +2,30 @@
 
 import math
 import reprlib
+import sys
 import warnings
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
 from sac_cli.config import EnvConfig
+from sac_cli.envs import snapshots
 from sac_cli.envs.describe import describe
-from sac_cli.envs.faults import OLD_API, crash, users_code
-from sac_cli.envs.make import EnvFunction, make_env, time_limits
-from sac_cli.envs.spaces import SpaceMismatch
+from sac_cli.envs.faults import OLD_API, BrokenContract, crash, users_code
+from sac_cli.envs.layers import layers_of, refuse_running_statistics
+from sac_cli.envs.make import Env, EnvFunction, env_maker
+from sac_cli.envs.process_state import ProcessState, torch_has_drawn
+from sac_cli.envs.spaces import SpaceMismatch, untracked
 from sac_cli.errors import EnvError, UsageError
-from sac_cli.state import Array, all_finite
+from sac_cli.state import Array, Observation
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_SUCCESS_KEYS = ("is_success", "success")
 
 # How the old API fails inside Gymnasium's wrappers, before the adapter sees any result.
 _OLD_API_SYMPTOMS = {
@@ -29,54 +34,87 @@ _OLD_API_SYMPTOMS = {
 }
 
 
-class BrokenContract(EnvError):
-    """The environment does not do what Gymnasium's API, or its own spaces, say."""
-
-
 @dataclass
 class Episode:
     total_reward: float = 0.0
     length: int = 0
-    success: bool | None = None  # The last `is_success` in `info`, if there was one.
+    success: bool | None = None  # The last that `info` reported, if there was one.
     info: dict[str, float] = field(default_factory=dict)  # The sums of `env.log_info`.
+
+
+class Outcome(NamedTuple):
+    observation: Observation
+    reward: float
+    terminated: bool
+    truncated: bool
+    episode: Episode | None  # With the step that ends it.
 
 
 @dataclass(frozen=True)
 class Recording:
-    """Enough to bring a deterministic environment back to the middle of an episode."""
+    """Enough to bring a deterministic environment back to where it was in an episode."""
 
     seed: int
     actions: Array
     checksums: NDArray[np.uint32]  # Of the reset, and of each action's outcome.
+    ended: bool
+    snapshot_before: bytes
+    snapshot_after: bytes | None  # None if the environment could no longer be asked.
 
 
-def checksum(observation: Array, reward: float = 0.0) -> int:
+def checksum(observation: Observation, reward: float = 0.0) -> int:
     """With the reward, since that may be all that shows of a hidden goal."""
-    return zlib.crc32(observation.data, hash(reward) & 0xFFFFFFFF)
+    return zlib.crc32(observation.astype(np.float32).data, hash(reward) & 0xFFFFFFFF)
 
 
-class Adapter(gym.Env[Array, Array]):
-    """Wraps each copy inside the vector environment, and the one that evaluates."""
+class Adapter:
+    """Wraps every instance: each copy that collects, and the one that evaluates."""
 
-    def __init__(self, config: EnvConfig, function: EnvFunction | None = None) -> None:
-        self.env = make_env(config, function)
-        try:
-            self.spaces = describe(self.env)
-        except UsageError:
-            self.env.close()
-            raise
-        self.observation_space = gym.spaces.Box(-np.inf, np.inf, (self.spaces.observation.size,))
-        self.action_space = gym.spaces.Box(-1.0, 1.0, (self.spaces.action.size,))
-        self.has_time_limit = bool(time_limits(self.env))
-        self.episode = Episode()
-        self.recording: Recording | None = None
+    def __init__(
+        self, config: EnvConfig, function: EnvFunction | None = None, seed: int = 0
+    ) -> None:
+        """`seed` is for what the constructor draws from the global generators."""
+        self._process = ProcessState()
         self._logged = config.log_info
+        self.episode = Episode()
+        try:
+            self.env = self._make(config, function, seed)
+        except BaseException:
+            self._process.release()
+            raise
+        layers = layers_of(self.env)
+        try:
+            refuse_running_statistics(self.env)
+            self.spaces = describe(self.env)
+            self._stateful = snapshots.stateful(layers)
+            self._first_snapshot = self.snapshot()
+        except (UsageError, EnvError) as error:
+            self.close()
+            raise UsageError(str(error)) if isinstance(error, BrokenContract) else error from None
+        self.has_time_limit = any(isinstance(layer, gym.wrappers.TimeLimit) for layer in layers)
+
+    def _make(self, config: EnvConfig, function: EnvFunction | None, seed: int) -> Env:
+        had_torch = "torch" in sys.modules
+        self._process.seed(0)  # What a module draws as it is imported is the same for all.
+        make = env_maker(config, function)
+        self._process.seed(seed)
+        env = make()
+        if had_torch or not torch_has_drawn():
+            return env
+        # It imported torch itself, and drew from a generator that nobody could have seeded.
+        with users_code("in close"):
+            env.close()
+        self._process.release()
+        self._process = ProcessState()
+        return self._make(config, function, seed)
 
     def check(self, seed: int) -> None:
         """Reset and step once, so that the usual mistakes become advice before a run begins."""
         try:
-            self.reset(seed=seed)
-            self.step(np.full(self.spaces.action.size, 0.01, np.float32))  # Gentle, but not 0.
+            self.reset(seed)
+            self.step(self.gentle_action())
+            self.snapshot()
+            self.rewind()
         except BrokenContract as error:
             raise UsageError(str(error)) from None
         except EnvError as error:
@@ -85,22 +123,28 @@ class Adapter(gym.Env[Array, Array]):
                     raise UsageError(OLD_API.format(cause)) from None
             raise EnvError(f"In the check before the run: {error}") from error.__cause__
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
-        """Begin an episode. If `recording` has been set, first try to go back into that one."""
-        recording, self.recording = self.recording, None
-        if recording is not None and (observation := self._replay(recording)) is not None:
-            return observation, {"replayed": True}
+    def gentle_action(self) -> Array:
+        return np.full(self.spaces.action.size, 0.01, np.float32)  # But not 0.
+
+    def reset(self, seed: int) -> Observation:
+        self._process.seed(seed)
         with users_code("in reset"):
+            inner = self.env.unwrapped
+            for name in ("observation_space", "action_space"):  # Some take their start from one.
+                if isinstance(space := getattr(inner, name, None), gym.Space):
+                    space.seed(seed)
             result: Any = self.env.reset(seed=seed)
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
             raise BrokenContract(OLD_API.format("reset does not return (observation, info)"))
         self.episode = Episode()
-        return self._observe(result[0]), {}
+        return self._observe(result[0])
 
-    def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        """As Gymnasium's, but `info` is empty until the last step, when it holds the Episode."""
+    def begin(self, seed: int) -> tuple[bytes, Observation]:
+        """A reset, with the snapshot from before it."""
+        return self.snapshot(), self.reset(seed)
+
+    def step(self, action: Array) -> Outcome:
+        self._process.activate()
         try:
             result: Any = self.env.step(self.spaces.action.scale(action))
         except (Exception, SystemExit) as error:
@@ -113,42 +157,68 @@ class Adapter(gym.Env[Array, Array]):
             raise EnvError(f"The environment's reward is {reward}, not a finite float32.")
         try:
             terminated, truncated, info = bool(terminated), bool(truncated), info or {}
-            success = info.get("is_success")
-        except (ValueError, AttributeError):
+            info.keys()
+        except (ValueError, AttributeError, RuntimeError):
             raise BrokenContract(
                 "The environment's step must end with one truth value for terminated, one for "
                 f"truncated and a dict for info, but it gave {reprlib.repr(tuple(result[2:]))}."
             ) from None
-        if terminated:  # Nothing is ever learned from this observation, so it may be anything.
-            flat = np.zeros(self.spaces.observation.size, np.float32)
-        else:
-            flat = self._observe(observation)
-        self._count(reward, success, info)
-        ending = {"episode": self.episode} if terminated or truncated else {}
-        return flat, reward, terminated, truncated, ending
+        # Nothing is ever learned from a termination's observation, so it may be anything.
+        flat = np.zeros(self.spaces.observation.size) if terminated else self._observe(observation)
+        self._count(reward, info)
+        episode = self.episode if terminated or truncated else None
+        return Outcome(flat, reward, terminated, truncated, episode)
+
+    def replay(self, recording: Recording) -> Observation | None:
+        """Where the recording ends, or None if the environment did not get back there."""
+        self.restore(recording.snapshot_before)
+        observation = self._repeat(recording)
+        if recording.snapshot_after and self.snapshot() != recording.snapshot_after:
+            self.restore(recording.snapshot_after)
+            return None
+        return observation
+
+    def _repeat(self, recording: Recording) -> Observation | None:
+        """Gives up at the first outcome that differs, so a robot is not driven blind."""
+        observation, ended = self.reset(recording.seed), False
+        if checksum(observation) != recording.checksums[0]:
+            return None
+        for action, expected in zip(recording.actions, recording.checksums[1:], strict=True):
+            if ended:
+                return None
+            observation, reward, _, _, episode = self.step(action)
+            ended = episode is not None
+            if checksum(observation, reward) != expected:
+                return None
+        return observation if ended == recording.ended else None
+
+    def snapshot(self) -> bytes:
+        self._process.activate()
+        return snapshots.take(self._stateful)
+
+    def restore(self, snapshot: bytes) -> None:
+        self._process.activate()
+        snapshots.restore(self._stateful, snapshot)
+
+    def rewind(self) -> None:
+        """Back to the state in which it was made."""
+        self.restore(self._first_snapshot)
 
     def render(self) -> Any:
+        self._process.activate()
         with users_code("in render"):
             return self.env.render()
 
     def close(self) -> None:
+        self._process.activate()
         try:
             self.env.close()
         except Exception as error:  # The work is done and saved by now, so this fails nothing.
             warnings.warn(str(crash(error, "in close")), stacklevel=1)
+        finally:
+            self._process.release()
 
-    def _replay(self, recording: Recording) -> Array | None:
-        """Gives up at the first outcome that differs, so a robot is not driven blind."""
-        observation, _ = self.reset(seed=recording.seed)
-        if checksum(observation) != recording.checksums[0]:
-            return None
-        for action, expected in zip(recording.actions, recording.checksums[1:], strict=True):
-            observation, reward, terminated, truncated, _ = self.step(action)
-            if terminated or truncated or checksum(observation, reward) != expected:
-                return None
-        return observation
-
-    def _observe(self, observation: Any) -> Array:
+    def _observe(self, observation: Any) -> Observation:
         spec = self.spaces.observation
         try:
             flat = spec.flatten(observation)
@@ -159,31 +229,45 @@ class Adapter(gym.Env[Array, Array]):
                 f"The environment does not match its observation_space: {error}. "
                 "Change one of them so that they agree."
             ) from None
-        if not all_finite(flat):
-            index = int(np.isfinite(flat).argmin())
-            raise EnvError(
-                f"The environment's {spec.name_of(index)} is {flat[index]}, not a finite float32."
-            )
+        if not flat.dot(flat) < _LARGEST_FLOAT32:  # One quick call, which a NaN fails too.
+            for index in np.flatnonzero(~(abs(flat) <= _LARGEST_FLOAT32)):
+                raise EnvError(
+                    f"The environment's {spec.name_of(int(index))} is {flat[index]}, "
+                    "not a finite float32."
+                )
         return flat
 
-    def _count(self, reward: float, success: Any, info: Mapping[str, Any]) -> None:
+    def _count(self, reward: float, info: Mapping[str, Any]) -> None:
         episode = self.episode
         episode.total_reward += reward
         episode.length += 1
-        if success is not None:
-            episode.success = bool(_number(success, "info['is_success']"))
+        if not info:
+            return
+        for key in _SUCCESS_KEYS:
+            if key in info and (success := _truth(info[key])) is not None:
+                episode.success = success
+                break
         for name in self._logged:
             if name in info:
                 value = _number(info[name], f"info[{name!r}], named in env.log_info,")
                 episode.info[name] = episode.info.get(name, 0.0) + value
 
 
+def _truth(value: Any) -> bool | None:
+    """None for what is no verdict: None itself, NaN, text, or a verdict for each of some parts."""
+    try:
+        number = math.nan if isinstance(value, str) else _number(value, "")
+    except BrokenContract:
+        return None
+    return None if math.isnan(number) else bool(number)
+
+
 def _number(value: Any, name: str) -> float:
     if isinstance(value, float):
         return float(value)
     try:
-        return float(np.asarray(value).item())
-    except (TypeError, ValueError):
+        return float(np.asarray(untracked(value)).item())
+    except (TypeError, ValueError, RuntimeError):
         raise BrokenContract(
             f"In the environment's step, {name} must be one number, but it is {value!r}."
         ) from None

@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sac_cli.config.references import conceal
 from sac_cli.errors import EnvError, UsageError
 
 OLD_API = (
@@ -13,13 +14,18 @@ OLD_API = (
 )
 
 
+class BrokenContract(EnvError):
+    """The environment does not do what Gymnasium's API, or its own spaces, say."""
+
+
 def crash(error: BaseException, when: str) -> EnvError:
     """The user's exception with its traceback as text, which can cross between processes."""
     frames = error.__traceback__
     while frames and frames.tb_next and _is_ours(frames.tb_frame.f_globals.get("__name__", "")):
         frames = frames.tb_next
     trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-    return EnvError(f"The environment raised {type(error).__name__} {when}: {error}\n\n{trace}\n")
+    message = f"The environment raised {type(error).__name__} {when}: {error}\n\n{trace}\n"
+    return EnvError(conceal(message))
 
 
 def _is_ours(module: str) -> bool:

@@ -1,4 +1,4 @@
-"""The kinds of environment id: registered, `module:Id`, `file.py:Class`, and `<function>`."""
+"""The kinds of environment id: registered, `module:Name`, `file.py:Class` and `<function>`."""
 
 import inspect
 import re
@@ -79,5 +79,6 @@ def not_permitted(stored: Sequence[str]) -> UsageError:
         )
     return UsageError(
         "The environment is code that has to be imported, which a stored file may not ask for. "
-        f"If you trust it, add this to the command: {shlex.quote('env=' + ','.join(stored))}"
+        "If you trust it, add trust=true to the command, or "
+        f"{shlex.quote('env=' + ','.join(stored))}"
     )

@@ -72,12 +72,12 @@ def import_file(file: Path) -> ModuleType:
     return _latest.module
 
 
-def import_module(name: str) -> None:
+def import_module(name: str) -> ModuleType:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     with _importing(name):
         try:
-            importlib.import_module(name)
+            return importlib.import_module(name)
         except ModuleNotFoundError as error:
             if f"{name}.".startswith(f"{error.name}."):
                 raise UsageError(

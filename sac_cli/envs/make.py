@@ -4,6 +4,8 @@ import inspect
 import sys
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,11 @@ import gymnasium as gym
 from gymnasium.envs import registration
 
 from sac_cli.config import EnvConfig, rules
+from sac_cli.config.references import conceal, constructor_arguments
 from sac_cli.envs import ids
 from sac_cli.envs.faults import OLD_API, users_code
 from sac_cli.envs.importing import import_file, import_module
+from sac_cli.envs.layers import layers_of
 from sac_cli.errors import UsageError, did_you_mean, missing_extra
 
 Env = gym.Env[Any, Any]
@@ -29,8 +33,12 @@ def resolve_id(env_id: str) -> str:
     return env_id if ids.names_code(env_id) else _registered(env_id).id
 
 
+def _versions(env_id: str) -> list[registration.EnvSpec]:
+    return [s for s in gym.registry.values() if env_id in (s.id, s.id.rpartition("-v")[0])]
+
+
 def _registered(env_id: str) -> registration.EnvSpec:
-    versions = [s for s in gym.registry.values() if env_id in (s.id, s.id.rpartition("-v")[0])]
+    versions = _versions(env_id)
     if not versions:
         raise UsageError(
             f"Unknown environment {env_id}.{did_you_mean(env_id, gym.registry)} For one that a "
@@ -39,12 +47,35 @@ def _registered(env_id: str) -> registration.EnvSpec:
     return gym.registry.get(env_id) or max(versions, key=lambda spec: spec.version or 0)
 
 
-def make_env(config: EnvConfig, function: EnvFunction | None = None) -> Env:
-    """The user's environment with its time limit, and otherwise as it is."""
+def portable_spec(env_id: str) -> registration.EnvSpec | None:
+    """What a new process needs to know an id that this one may have registered."""
+    spec = gym.registry.get(env_id)
+    if spec and str(spec.entry_point).startswith("__main__:"):
+        creator: Any = registration.load_env_creator(str(spec.entry_point))
+        return replace(spec, entry_point=creator)
+    return spec
+
+
+def register(spec: registration.EnvSpec | None) -> None:
+    if spec:
+        gym.registry[spec.id] = spec
+
+
+def env_maker(config: EnvConfig, function: EnvFunction | None = None) -> Callable[[], Env]:
+    """Imports what the id names, and returns what makes the environment."""
+    module, _, name = config.id.rpartition(":")
     if located := ids.file_and_name(config.id):
         function = _from_file(*located)
-    elif ids.is_function(config.id) and function is None:
-        raise ids.not_permitted([config.id])
+    elif ids.is_function(config.id):
+        if function is None:
+            raise ids.not_permitted([config.id])
+    elif module:
+        function = _from_module(module, name)
+    return partial(_make, replace(config, kwargs=constructor_arguments(config.kwargs)), function)
+
+
+def _make(config: EnvConfig, function: EnvFunction | None) -> Env:
+    """The user's environment with its time limit, and otherwise as it is."""
     env = _call(function, config) if function else _make_registered(config)
     if not isinstance(env, gym.Env):
         if hasattr(env, "step"):
@@ -77,18 +108,9 @@ class _FreshWorld(gym.Wrapper[Any, Any, Any, Any]):
         return self.env.reset(seed=seed, options=options)
 
 
-def time_limits(env: Env) -> list[gym.wrappers.TimeLimit[Any, Any]]:
-    limits = []
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, gym.wrappers.TimeLimit):
-            limits.append(env)
-        env = env.env
-    return limits
-
-
 def _with_time_limit(env: Env, steps: int) -> Env:
     """Replace a limit that the environment has: a second one could only shorten episodes."""
-    limits = time_limits(env)
+    limits = [layer for layer in layers_of(env) if isinstance(layer, gym.wrappers.TimeLimit)]
     for limit in limits:
         limit._max_episode_steps = steps
     return env if limits else gym.wrappers.TimeLimit(env, steps)
@@ -106,9 +128,7 @@ def _call(function: EnvFunction, config: EnvConfig) -> Env:
 
 
 def _make_registered(config: EnvConfig) -> Env:
-    module, _, name = config.id.rpartition(":")
-    if module:
-        import_module(module)
+    name = config.id.rpartition(":")[2]
     spec = _registered(name)
     if "max_episode_steps" in config.kwargs:
         raise UsageError("Set the time limit with env.max_episode_steps, not in env.kwargs.")
@@ -127,7 +147,7 @@ def _make_registered(config: EnvConfig) -> Env:
             raise UsageError(f"Gymnasium cannot make {name}: {error}{hint}") from None
         except TypeError as error:
             if "unexpected keyword argument" in str(error) and config.kwargs:
-                cause = error.__cause__ or error
+                cause = conceal(str(error.__cause__ or error))
                 raise UsageError(f"{name} refuses env.kwargs: {cause}. Check the name.") from None
             if "gymnasium.Env" in str(error):
                 raise UsageError(OLD_API.format(f"{name} is not a gymnasium.Env")) from None
@@ -149,6 +169,20 @@ def _check_arguments(function: Callable[..., Any], kwargs: dict[str, Any]) -> No
             f"The environment takes no env.kwargs.{name}.{did_you_mean(name, signature.parameters)}"
             f" Its arguments are: {', '.join(signature.parameters) or 'none'}."
         ) from None
+
+
+def _from_module(module_name: str, name: str) -> EnvFunction | None:
+    """The class or function of that name, or None for an id that the module has registered."""
+    module = import_module(module_name)
+    function: EnvFunction | None = getattr(module, name, None)
+    versions = _versions(name)
+    # A class named Pendulum is not a request for Gymnasium's Pendulum-v1.
+    if any(not str(spec.entry_point).startswith("gymnasium.") for spec in versions):
+        return None
+    if not (callable(function) or versions):
+        hint = did_you_mean(name, [*gym.registry, *vars(module)]) or " Check the name."
+        raise UsageError(f"{module_name} has no id, class or function {name}.{hint}")
+    return function if callable(function) else None
 
 
 def _from_file(file: Path, name: str) -> EnvFunction:

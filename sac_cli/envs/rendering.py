@@ -44,7 +44,7 @@ class Film:
             raise UsageError(f"Cannot write in {path.parent}. Create it, or choose another video=.")
         if not all(map(find_spec, ("imageio_ffmpeg", "pygame"))):
             raise missing_extra("video=", "video")
-        self._path = path
+        self._path = path.absolute()  # The environment may change the directory.
         os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
         if _headless():
             os.environ.setdefault("MUJOCO_GL", "egl")
@@ -55,7 +55,7 @@ class Film:
         """Gives a function that adds a frame. Frames stream to ffmpeg, so none are kept."""
         from imageio_ffmpeg import write_frames
 
-        env.reset(seed=0)
+        env.reset(0)
         _follow_the_robot(env.env.unwrapped)
         try:
             first = env.render()
@@ -77,7 +77,7 @@ class Film:
             palette = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1"
             filters = ["-vf", f"fps={min(fps, _GIF_FPS)},{palette}"]
             options |= {"codec": "gif", "pix_fmt_out": "pal8", "output_params": filters}
-        partial = self._path.absolute().with_name(f".partial-{os.getpid()}{self._path.suffix}")
+        partial = self._path.with_name(f".partial-{os.getpid()}{self._path.suffix}")
         size = width, height
         writer = write_frames(str(partial), size, fps=fps, ffmpeg_log_level="error", **options)
         try:

@@ -12,11 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sac_cli.state import Array
+from sac_cli.state import Array, Observation
 
 
 class SpaceMismatch(ValueError):
     """An observation does not have the form that its space promises."""
+
+
+def untracked(value: Any) -> Any:
+    """A torch tensor as NumPy can read it, also if it has gradients or lies on a GPU."""
+    return value.detach().cpu().numpy() if hasattr(value, "detach") else value
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Part:
             return 1 + max(option.size for option in self.options)
         return math.prod(self.shape) if self.kind == "box" else sum(self.counts)
 
-    def encode(self, observation: Any) -> Array:
+    def encode(self, observation: Any) -> Observation:
         """This part's stretch, with shape (size,), or (batch, size) for a batch."""
         value = observation
         try:
@@ -57,11 +62,11 @@ class Part:
             return self._text(value) if self.kind == "text" else self._one_of(value)
         except SpaceMismatch:
             raise
-        except (LookupError, TypeError, ValueError) as error:
+        except (LookupError, TypeError, ValueError, RuntimeError, OverflowError) as error:
             raise SpaceMismatch(f"{self.name} does not fit its space ({error})") from None
 
-    def _box(self, value: Any) -> Array:
-        array = np.array(value, dtype=np.float32)  # A copy: environments reuse their arrays.
+    def _box(self, value: Any) -> Observation:
+        array = np.array(untracked(value), np.float64)  # A copy: environments reuse their arrays.
         if array.shape == self.shape:
             return array.reshape(-1)
         if array.shape[1:] == self.shape:
@@ -70,11 +75,11 @@ class Part:
             return array.reshape(1)
         raise SpaceMismatch(f"{self.name} has shape {array.shape}, but its space has {self.shape}")
 
-    def _one_hot(self, value: Any) -> Array:
+    def _one_hot(self, value: Any) -> Observation:
         choices = self._box_of_integers(value) - self.starts
         if np.any((choices < 0) | (choices >= self.counts)):
             raise SpaceMismatch(f"{self.name} is {value}, which is outside its discrete space")
-        encoded = np.zeros((*choices.shape[:-1], self.size), np.float32)
+        encoded = np.zeros((*choices.shape[:-1], self.size))
         np.put_along_axis(encoded, choices + np.cumsum((0, *self.counts[:-1])), 1, axis=-1)
         return encoded
 
@@ -82,26 +87,26 @@ class Part:
         numbers = self._box(value)
         if np.any(numbers % 1 != 0):
             raise SpaceMismatch(f"{self.name} is {value}, but its space holds whole numbers")
-        return np.asarray(value, np.int64).reshape(numbers.shape)
+        return numbers.astype(np.int64)
 
-    def _text(self, value: Any) -> Array:
+    def _text(self, value: Any) -> Observation:
         if not isinstance(value, str):
             return np.stack([self._text(str(item)) for item in value])
-        encoded = np.full(self.size, len(self.characters), np.float32)
+        encoded = np.full(self.size, len(self.characters), np.float64)
         encoded[: len(value)] = [self.characters.index(character) for character in value]
         return encoded
 
-    def _one_of(self, value: Any) -> Array:
+    def _one_of(self, value: Any) -> Observation:
         if isinstance(value[0], tuple):
             return np.stack([self._one_of(item) for item in value])
         inner = self.options[value[0]].flatten(value[1])
         padding = np.full(self.size - 1 - len(inner), inner[0])
-        return np.concatenate([[value[0]], inner, padding], dtype=np.float32)
+        return np.concatenate([[value[0]], inner, padding])
 
 
 @dataclass(frozen=True)
 class ObservationSpec:
-    """Flattens observations in the order of `gymnasium.spaces.flatten`, to float32."""
+    """Flattens observations in the order of `gymnasium.spaces.flatten`."""
 
     parts: tuple[Part, ...]
 
@@ -109,7 +114,7 @@ class ObservationSpec:
     def size(self) -> int:
         return sum(part.size for part in self.parts)
 
-    def flatten(self, observation: Any) -> Array:
+    def flatten(self, observation: Any) -> Observation:
         """A new array of shape (size,), or (batch, size) for a batch of observations."""
         first = self.parts[0]
         if not first.path:

@@ -11,9 +11,11 @@ from sac_cli.agent.weights import LOG_ALPHA, weight_shapes
 from sac_cli.config import Config
 from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import UsageError
+from sac_cli.runs import migration
 from sac_cli.runs.directory import RunDirectory
-from sac_cli.runs.files import read_metadata, write_tensors
-from sac_cli.state import Weights
+from sac_cli.runs.files import read_metadata, verify, write_tensors
+from sac_cli.runs.home import mark_home, with_home
+from sac_cli.state import State, Weights
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Checkpoint:
     spaces: Spaces
     step: int
     weights: Weights
+    score: State | None = None  # Its evaluation's `return`, and whether episodes were `cut_off`.
 
     @property
     def alpha(self) -> float:
@@ -32,8 +35,8 @@ class Checkpoint:
         return Policy(self.weights, self.spaces)
 
     def write(self, path: Path) -> None:
-        metadata = {"config": self.config.to_dict(), "spaces": self.spaces.to_dict()}
-        write_tensors(path, self.weights, metadata | {"step": self.step})
+        metadata = {"config": mark_home(self.config.to_stored()), "spaces": self.spaces.to_dict()}
+        write_tensors(path, self.weights, metadata | {"step": self.step, "score": self.score})
 
 
 def find_checkpoint(path: Path) -> Path:
@@ -47,7 +50,7 @@ def find_checkpoint(path: Path) -> Path:
     run = RunDirectory(path)
     for candidate in (run.best, run.last):
         if candidate.is_file():
-            return candidate
+            return path / candidate.relative_to(run.path)
     raise UsageError(
         f"{path} holds no checkpoints/best.safetensors or last.safetensors. "
         "Give the directory of one run that has saved, or a .safetensors file."
@@ -59,7 +62,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
     path = find_checkpoint(path)
     metadata = read_metadata(path)
     try:
-        config, step = Config.from_stored(metadata["config"]), int(metadata["step"])
+        config = Config.from_stored(with_home(migration.settings(metadata["config"])))
+        step, score = int(metadata["step"]), metadata.get("score")
+        score = score and {"return": float(score["return"]), "cut_off": bool(score["cut_off"])}
         spaces = Spaces.from_dict(metadata["spaces"])
         expected = weight_shapes(config, spaces.observation.size, spaces.action.size)
     except UsageError as error:
@@ -69,19 +74,20 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
     with safetensors.safe_open(path, "np") as file:
         slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
-        found = {name: tuple(part.get_shape()) for name, part in slices.items()}
-        for name in sorted(expected.keys() | found.keys()):
-            if found.get(name) != expected.get(name) or slices[name].get_dtype() != "F32":
+        for name, part in slices.items():
+            if tuple(part.get_shape()) != expected.get(name) or part.get_dtype() != "F32":
                 problem = (
                     f"by its metadata {name} has shape {expected.get(name)} in float32, "
-                    f"but the tensor has {found.get(name)}"
+                    f"but the tensor has {tuple(part.get_shape())}"
                 )
                 raise _unsound(path, problem)
-        weights = {name: file.get_tensor(name) for name in expected}
-    for name, values in weights.items():
-        if not np.isfinite(values).all():
-            raise _unsound(path, f"{name} is not finite")
-    return Checkpoint(config, spaces, step, weights)
+        stored = {name: file.get_tensor(name) for name in slices}
+    weights = migration.weights(stored)
+    for name in expected:
+        if name not in weights or not np.isfinite(weights[name]).all():
+            raise _unsound(path, f"{name} is {'not finite' if name in weights else 'missing'}")
+    verify(path, stored, metadata)
+    return Checkpoint(config, spaces, step, {name: weights[name] for name in expected}, score)
 
 
 def _unsound(path: Path, problem: str) -> UsageError:

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from sac_cli.config import Config
 from sac_cli.config.files import dump_yaml, read_yaml
 from sac_cli.errors import UsageError
+from sac_cli.runs import migration
 from sac_cli.runs.files import FORMAT_VERSION, check_version, write_atomically
 
 Summary = dict[str, Any]
@@ -54,7 +55,8 @@ def exclusive(directory: Path) -> Iterator[None]:
 
 class RunDirectory:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.shown = path  # As the user gave it.
+        self.path = path = path.absolute()  # An environment may change the working directory.
         self.config = path / "config.yaml"
         self.summary = path / "summary.json"
         self.metrics = path / "metrics.csv"
@@ -70,29 +72,29 @@ class RunDirectory:
     def check_free(self) -> None:
         """Refuse a directory in which a new run would overwrite anything."""
         if self.path.is_file():
-            raise UsageError(f"{self.path} is a file. Give out= a directory.")
+            raise UsageError(f"{self.shown} is a file. Give out= a directory.")
         ours = (self.config, self.summary, self.metrics, self.evaluations, self.log, self.curves)
         folders = (self.checkpoints, self.resume, self.tensorboard)
         for path in (*ours, *folders, self.path / SWEEP_FILE):
             if path.exists():
                 raise UsageError(
-                    f"{self.path} already holds a run or a sweep ({path.name} is there). "
+                    f"{self.shown} already holds a run or a sweep ({path.name} is there). "
                     "Choose another out=, or carry it on with resume=."
                 )
 
     def read_config(self) -> Config:
         if not self.config.is_file():
             raise UsageError(
-                f"There is no run in {self.path}: give the directory that holds its config.yaml."
+                f"There is no run in {self.shown}: give the directory that holds its config.yaml."
             )
-        data = read_yaml(self.config)
+        data = read_yaml(self.config, stored=True)
         try:
-            return Config.from_stored(data)
+            return Config.from_stored(migration.settings(data))
         except UsageError as error:
             raise UsageError(f"{self.config}: {error}") from None
 
     def write_config(self, config: Config) -> None:
-        write_atomically(self.config, dump_yaml(config.to_dict()).encode())
+        write_atomically(self.config, dump_yaml(config.to_stored()).encode())
 
     def read_summary(self) -> Summary:
         """Empty for a run that has not begun."""
@@ -105,7 +107,8 @@ class RunDirectory:
                 f"{self.summary} is unreadable ({error}). Delete it to resume."
             ) from None
         check_version(self.summary, summary.get("format_version"))
-        return summary
+        is_current = summary["format_version"] == FORMAT_VERSION
+        return summary if is_current else migration.summary(summary, self.log)
 
     def is_finished(self, config: Config) -> bool:
         summary = self.read_summary()

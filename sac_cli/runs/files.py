@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,16 @@ from sac_cli.errors import UsageError
 from sac_cli.state import State
 
 # Of checkpoints, saves and summaries alike. Raise it, with a migration, when one of them changes.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _METADATA_KEY = "sac_cli"
 _MAX_HEADER_BYTES = 16_000_000
+
+
+class Damaged(UsageError):
+    def __init__(self, fault: str) -> None:
+        super().__init__(f"{fault} Copy it again from where it was written.")
+        self.fault = fault
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -26,9 +33,13 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        rename(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def rename(source: Path, path: Path) -> None:
+    source.replace(path)
     if os.name == "posix":  # The new name survives a power cut only once its directory is synced.
         directory = os.open(path.parent, os.O_RDONLY)
         try:
@@ -38,9 +49,26 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def write_tensors(path: Path, tensors: dict[str, np.ndarray], metadata: dict[str, Any]) -> None:
-    header = {_METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **metadata})}
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
-    write_atomically(path, safetensors.numpy.save(contiguous, header))
+    metadata = json.loads(json.dumps({"format_version": FORMAT_VERSION, **metadata}))
+    header = json.dumps(metadata | {"checksum": _checksum(contiguous, metadata)})
+    write_atomically(path, safetensors.numpy.save(contiguous, {_METADATA_KEY: header}))
+
+
+def _checksum(tensors: dict[str, np.ndarray], metadata: dict[str, Any]) -> int:
+    """CRC-32 of all but a checkpoint's settings, which have rules and which people may blank."""
+    covered = {key: value for key, value in metadata.items() if key not in ("checksum", "config")}
+    checksum = zlib.crc32(json.dumps(covered).encode())
+    for name, tensor in sorted(tensors.items()):
+        checksum = zlib.crc32(f"{name} {tensor.dtype} {tensor.shape}".encode(), checksum)
+        checksum = zlib.crc32(tensor.reshape(-1).view(np.uint8).data, checksum)
+    return checksum
+
+
+def verify(path: Path, tensors: dict[str, np.ndarray], metadata: dict[str, Any]) -> None:
+    has_one = "checksum" in metadata or metadata["format_version"] == FORMAT_VERSION
+    if has_one and metadata.get("checksum") != _checksum(tensors, metadata):
+        raise Damaged(f"{path} is damaged: its contents do not match its checksum.")
 
 
 def read_metadata(path: Path) -> dict[str, Any]:
@@ -48,24 +76,24 @@ def read_metadata(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as raw:
             if int.from_bytes(raw.read(8), "little") > _MAX_HEADER_BYTES:
-                raise UsageError(f"{path} is not a safetensors file written by sac-train.")
+                raise Damaged(f"{path} is not a safetensors file written by sac-train.")
         with safetensors.safe_open(path, "np") as file:
             metadata = dict(json.loads((file.metadata() or {})[_METADATA_KEY]))
+    except FileNotFoundError:
+        raise Damaged(f"{path} is missing.") from None
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror or error}.") from None
+        raise Damaged(f"Cannot read {path}: {error.strerror or error}.") from None
     except safetensors.SafetensorError as error:
-        raise UsageError(
-            f"{path} is cut off or damaged ({error}). Copy it again from where it was written."
-        ) from None
+        raise Damaged(f"{path} is cut off or damaged ({error}).") from None
     except (KeyError, TypeError, ValueError, RecursionError):
-        raise UsageError(f"{path} is a safetensors file, but not one from sac-train.") from None
+        raise Damaged(f"{path} is a safetensors file, but not one from sac-train.") from None
     check_version(path, metadata.get("format_version"))
     return metadata
 
 
 def check_version(path: Path, version: Any) -> None:
     if type(version) is not int or version < 1:
-        raise UsageError(f"{path} has no format version, so it is not from sac-train.")
+        raise Damaged(f"{path} has no format version, so it is not from sac-train.")
     if version > FORMAT_VERSION:
         raise UsageError(
             f"{path} has format version {version}, newer than the {FORMAT_VERSION} that this "
@@ -91,12 +119,18 @@ def _move_arrays(level: State, prefix: str, tensors: dict[str, np.ndarray]) -> S
     return rest
 
 
-def read_state(path: Path) -> State:
-    state: State = read_metadata(path)["state"]
-    for name, tensor in safetensors.numpy.load_file(path).items():
-        *parents, key = name.split("/")
-        level = state
-        for parent in parents:
-            level = level[parent]
-        level[key] = tensor
-    return state
+def read_state(path: Path) -> tuple[State, int]:
+    """With its format's version."""
+    metadata, tensors = read_metadata(path), safetensors.numpy.load_file(path)
+    verify(path, tensors, metadata)
+    try:
+        state = metadata["state"]
+        for name, tensor in tensors.items():
+            *parents, key = name.split("/")
+            level = state
+            for parent in parents:
+                level = level[parent]
+            level[key] = tensor
+    except (LookupError, TypeError):
+        raise Damaged(f"{path} is not a save from sac-train.") from None
+    return state, metadata["format_version"]

@@ -1,13 +1,14 @@
 """A sweep's directory: a numbered run directory for each job, written before any job starts."""
 
 import json
-from collections.abc import Sequence
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from sac_cli.config import Config, rules
 from sac_cli.errors import UsageError
-from sac_cli.runs.directory import SWEEP_FILE, RunDirectory, make_directory
+from sac_cli.runs.directory import SWEEP_FILE, RunDirectory
 from sac_cli.runs.files import FORMAT_VERSION, check_version, write_atomically
 
 
@@ -23,11 +24,12 @@ class SweepDirectory:
     def check_free(self) -> None:
         RunDirectory(self.path).check_free()
         if self.path.is_dir() and (jobs := self.jobs()):
-            raise UsageError(f"{self.path} already holds {jobs[0].path}. Choose another out=.")
+            raise UsageError(f"{self.path} already holds {jobs[0].shown}. Choose another out=.")
 
-    def mark(self, kind: str, arguments: dict[str, str] | None = None) -> None:
+    def mark(self, kind: str, jobs: int | None, arguments: dict[str, str] | None = None) -> None:
         """Record that this is a "grid", or a "search" with the arguments that define its study."""
-        content = {"kind": kind, "arguments": arguments, "format_version": FORMAT_VERSION}
+        content = {"kind": kind, "jobs": jobs, "arguments": arguments}
+        content["format_version"] = FORMAT_VERSION
         write_atomically(self._file, json.dumps(content).encode())
 
     def marking(self) -> dict[str, Any]:
@@ -44,11 +46,23 @@ class SweepDirectory:
         numbered = [path for path in self.path.iterdir() if path.name.isdecimal() and path.is_dir()]
         return [RunDirectory(path) for path in sorted(numbered, key=lambda path: int(path.name))]
 
-    def add(self, configs: Sequence[Config]) -> list[RunDirectory]:
-        """New jobs, numbered after those that are there."""
-        first = max((int(job.path.name) + 1 for job in self.jobs()), default=0)
-        jobs = [RunDirectory(self.path / str(first + index)) for index in range(len(configs))]
-        for job, config in zip(jobs, configs, strict=True):
-            make_directory(job.path)
-            job.write_config(config)
+    def job(self, number: int) -> RunDirectory:
+        return RunDirectory(self.path / str(number))
+
+    def add(self, configs: Mapping[int, Config]) -> list[RunDirectory]:
+        """New jobs with these numbers: all of them, or none."""
+        jobs = [self.job(number) for number in configs]
+        made: list[RunDirectory] = []
+        try:
+            for job, config in zip(jobs, configs.values(), strict=True):
+                job.path.mkdir()
+                made.append(job)
+                job.write_config(config)
+        except OSError:
+            self.remove(made)
+            raise
         return jobs
+
+    def remove(self, not_begun: list[RunDirectory]) -> None:
+        for job in not_begun:
+            shutil.rmtree(job.path)

@@ -5,12 +5,12 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass
 
-import psutil
-
 from sac_cli.errors import UsageError
+from sac_cli.processes import kill_family
 from sac_cli.runs.directory import RunDirectory, exclusive
 
 OUTPUT_FILE = "console.log"
+DISK_FULL = 74  # A job's exit status, since it may have no room to say so in a file.
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,7 @@ class JobProcess:
         self._process.stdin.close()
 
     def kill(self) -> None:
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(self._process.pid)
-            for member in (*process.children(recursive=True), process):
-                member.kill()
+        kill_family(self._process.pid)
 
     def finish(self) -> int:
         """Wait for its end, and return its exit status. If it could not say why it failed, do."""

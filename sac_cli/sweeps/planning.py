@@ -6,6 +6,7 @@ from contextlib import closing
 from sac_cli.api.checks import check_fit, check_target_entropy, memory_needed, starting_weights
 from sac_cli.compose.overrides import choices, single_values
 from sac_cli.compose.resume import resumed_config
+from sac_cli.compose.trust import pop_trust
 from sac_cli.config import Config
 from sac_cli.envs import ids
 from sac_cli.envs.adapter import Adapter
@@ -38,23 +39,28 @@ class Planner:
     def job(self, directory: RunDirectory, config: Config, changes: Sequence[str] = ()) -> Job:
         spaces = self._spaces_of(config)
         memory = memory_needed(config, spaces) if spaces else 0
-        arguments = (f"env={config.env.id}", *changes)
-        return Job(RunDirectory(directory.path.absolute()), arguments, memory, config.threads)
+        arguments = (f"env={config.env.id}", "trust=true", *changes)  # The sweep has asked.
+        return Job(directory, arguments, memory, config.threads)
 
     def unfinished(self, directories: Sequence[RunDirectory], texts: dict[str, str]) -> list[Job]:
         """The jobs that `resume=` has to run, with the changes in `texts`."""
         directories = list(filter(_is_readable, directories))  # The ranking lists the others.
-        changes = {key: text for key, text in texts.items() if key != "env"}
+        changes = {key: text for key, text in texts.items() if key not in ("env", "trust")}
+        trust = pop_trust(single_values({"trust": texts.get("trust", "false")}))
         typed = [resolve_id(i) for i in choices("env", texts["env"])] if "env" in texts else []
         stored = [directory.read_config().env.id for directory in directories]
-        permitted = [ids.permitted(env_id, typed) for env_id in stored]
+        permitted = [
+            ids.permitted(env_id, typed) or (env_id if trust else None) for env_id in stored
+        ]
         if None in permitted:
             raise ids.not_permitted(list(filter(ids.names_code, dict.fromkeys(stored))))
         for other in set(typed) - set(permitted):
             raise UsageError(f"A resumed sweep cannot change env, and no job has env={other}.")
         jobs = []
         for directory, env_id in zip(directories, permitted, strict=True):
-            config = resumed_config(directory, single_values(changes) | {"env": env_id})
+            config = resumed_config(
+                directory, single_values(changes) | {"env": env_id, "trust": trust}
+            )
             if not directory.is_finished(config):
                 self.check(config)
                 jobs.append(self.job(directory, config, [f"{k}={v}" for k, v in changes.items()]))

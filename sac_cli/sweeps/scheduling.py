@@ -1,5 +1,6 @@
 """Running jobs side by side: on this machine's cores, or through one of Hydra's launchers."""
 
+import errno
 import os
 import signal
 import threading
@@ -13,7 +14,7 @@ import psutil
 
 from sac_cli.api.checks import machine_memory
 from sac_cli.compose.plugins import HydraSetup
-from sac_cli.sweeps.job import Job, JobProcess
+from sac_cli.sweeps.job import DISK_FULL, Job, JobProcess
 
 _POLL_SECONDS = 0.02
 _SECONDS_TO_AWAIT_SLURM = 300
@@ -35,63 +36,82 @@ def jobs_at_once(jobs: Sequence[Job], asked: int | None) -> int:
 
 
 def run_here(jobs: Sequence[Job], at_once: int, should_stop: Callable[[], bool]) -> None:
+    """Raises OSError if the disk is full, once the running jobs have stopped."""
     waiting, running = deque(jobs), list[JobProcess]()
     try:
-        while (waiting or running) and not should_stop():
-            for process in [process for process in running if not process.is_running()]:
-                running.remove(process)
-                process.finish()
-            while waiting and len(running) < at_once:
-                running.append(JobProcess(waiting.popleft()))
-            time.sleep(_POLL_SECONDS)
-        for process in running:
-            process.stop()
-        while running:
-            running[-1].finish()
-            running.pop()
+        try:
+            while (waiting or running) and not should_stop():
+                for process in [process for process in running if not process.is_running()]:
+                    running.remove(process)
+                    _raise_if_disk_full(process.finish())
+                while waiting and len(running) < at_once and not should_stop():
+                    running.append(JobProcess(waiting.popleft()))
+                time.sleep(_POLL_SECONDS)
+        except OSError:
+            _stop(running)
+            raise
+        _stop(running)
     except KeyboardInterrupt:  # The second Ctrl-C.
         for process in running:
             process.kill()
         raise
 
 
+def _stop(running: list[JobProcess]) -> None:
+    for process in running:
+        process.stop()
+    while running:
+        running[-1].finish()
+        running.pop()
+
+
+def _raise_if_disk_full(status: int) -> None:
+    if status == DISK_FULL:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
 def run_with_launcher(
     jobs: Sequence[Job], at_once: int | None, should_stop: Callable[[], bool], hydra: HydraSetup
 ) -> None:
-    """A request to stop goes out as a file, which reaches other machines too.
+    """Jobs go on while a file is there. Its removal reaches other machines, and needs no room.
 
     The launcher itself must not be interrupted: joblib would kill its jobs before they save.
     """
-    stop_file = jobs[0].directory.path.parent / ".stop"
-    stop_file.unlink(missing_ok=True)
+    go_file = jobs[0].directory.path.parent / ".running"
+    go_file.touch()
     done = threading.Event()
 
     def pass_on_stop() -> None:
         while not done.wait(0.1):
             if should_stop():
-                stop_file.touch()
+                go_file.unlink(missing_ok=True)
 
     threading.Thread(target=pass_on_stop, daemon=True).start()
     by_name = {job.directory.path.name: job for job in jobs}
     try:
-        hydra.launch(partial(_in_worker, by_name, stop_file, os.getpid()), list(by_name), at_once)
+        hydra.launch(partial(_in_worker, by_name, go_file, os.getpid()), list(by_name), at_once)
+        if not (go_file.exists() or should_stop()):
+            _raise_if_disk_full(DISK_FULL)
     finally:
         done.set()
+        go_file.unlink(missing_ok=True)
 
 
-def _in_worker(jobs: dict[str, Job], stop_file: Path, sweep_pid: int, name: str) -> None:
+def _in_worker(jobs: dict[str, Job], go_file: Path, sweep_pid: int, name: str) -> None:
     if os.getpid() != sweep_pid:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if stop_file.exists():
+    if not go_file.exists():
         return
     process = JobProcess(jobs[name])
     try:
-        while process.is_running() and not stop_file.exists():
+        while process.is_running() and go_file.exists():
             time.sleep(0.1)
     finally:  # Also when submitit, on a pre-emption or a time-out, requeues this call and exits.
         if process.is_running():
             process.stop()
         status = process.finish()
-    if status > 128 and os.environ.get("SUBMITIT_EXECUTOR") == "slurm" and not stop_file.exists():
+    if status == DISK_FULL:
+        go_file.unlink(missing_ok=True)
+    if status > 128 and os.environ.get("SUBMITIT_EXECUTOR") == "slurm" and go_file.exists():
         # Slurm signalled the job directly. To return now would pass for done, with no requeue.
         time.sleep(_SECONDS_TO_AWAIT_SLURM)

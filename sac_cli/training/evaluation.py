@@ -23,7 +23,7 @@ CUT_OFF_NOTE = (
 @dataclass(frozen=True)
 class Evaluation:
     episodes: list[Episode]
-    cut_off: bool
+    cut_off: int  # How many of them were ended by STEP_LIMIT.
 
     @property
     def returns(self) -> list[float]:
@@ -37,6 +37,7 @@ class Evaluation:
             "return_max": max(self.returns),
             "length_mean": statistics.fmean(episode.length for episode in self.episodes),
             "episodes": len(self.episodes),
+            "cut_off": self.cut_off,
             **info_means(self.episodes),
         }
 
@@ -60,10 +61,10 @@ def evaluate(
     each_state: Callable[[], None] = lambda: None,
 ) -> Evaluation:
     """One episode for each seed. `each_state` is called after every reset and every step."""
-    episodes, cut_off = [], False
+    episodes, cut_off = [], 0
     for seed in seeds:
         rng = None if deterministic else random_stream(seed, "evaluation actions")
-        observation, _ = env.reset(seed=seed)
+        observation = env.reset(seed)
         each_state()
         ended = False
         while not ended:
@@ -75,6 +76,6 @@ def evaluate(
             each_state()
             ended = terminated or truncated
             if not (ended or env.has_time_limit) and env.episode.length >= STEP_LIMIT:
-                ended = cut_off = True
+                ended, cut_off = True, cut_off + 1
         episodes.append(env.episode)
     return Evaluation(episodes, cut_off)

@@ -1,6 +1,7 @@
 """Running statistics that free observations and rewards of the environment's units.
 
 The replay buffer keeps raw values, and each batch is converted with the statistics of the moment.
+Only the first observation is taken off beforehand, or float32 would lose the 1 in 1e9 ± 1.
 """
 
 from collections.abc import Sequence
@@ -12,17 +13,28 @@ from sac_cli.agent.normalisation import (
     LARGEST_RETURN,
     MEAN,
     NORMAL_RETURN,
+    REMAINDER,
     SCALE,
+    exact_mean,
     standardise,
 )
 from sac_cli.config import Config
 from sac_cli.learners.contract import Batch
-from sac_cli.state import Array, State, Weights
+from sac_cli.state import Array, Observation, State, Weights
 
-# Less variation than this, relative to the mean or absolute, is float32's rounding and no signal.
-_ROUNDING, _UNDERFLOW = 1e-6, 1e-30
+# Less variation than this, relative to the mean or absolute, is rounding and no signal.
+_ROUNDING_32, _ROUNDING_64, _UNDERFLOW = 2.0**-23, 2.0**-40, 1e-30
+
+# Once so many have been seen, a glitch counts as no more than so many deviations from the mean.
+_ENOUGH_OBSERVATIONS, _FREAK_OBSERVATION = 100, 100
 
 _LONGEST_RETURN = 10_000  # In steps, for a γ at or near 1.
+
+# A reward this far beyond the largest return is a freak, until three have come within the memory.
+# A rare gain may be the whole point of the task, so it gets more trust than a rare loss.
+_FREAK_LOSS, _FREAK_GAIN = -5, 100
+_FREAKS_THAT_COUNT, _FREAK_MEMORY = 3, 20_000
+_LARGEST_REWARD = 2.5 * NORMAL_RETURN  # Takes a backup from one end of the bins to the other.
 
 
 class ObservationMoments:
@@ -31,33 +43,49 @@ class ObservationMoments:
     def __init__(self, weights: Weights) -> None:
         scale = weights[SCALE].astype(float)
         variance = np.divide(1, scale**2, out=np.zeros_like(scale), where=scale > 0)
-        count, mean = max(int(weights[COUNT][0]), 0), weights[MEAN].astype(float)
-        self.load_state({"count": count, "mean": mean, "squares": count * variance})
+        count, mean = max(int(weights[COUNT][0]), 0), exact_mean(weights)
+        state = {"count": count, "origin": mean, "mean": 0 * mean, "squares": count * variance}
+        self.load_state(state | {"in_float32": scale == 0})
 
-    def add(self, observations: Array) -> None:
+    def stored(self, observations: Observation) -> Array:
+        if not self._count:
+            self._origin = observations[0].copy()
+        return np.asarray(observations - self._origin, np.float32)
+
+    def add(self, observations: Observation) -> None:
         for observation in observations:
+            self._in_float32 &= observation == observation.astype(np.float32)
             self._count += 1
-            deviation = observation - self._mean
+            deviation = observation - self._origin - self._mean
+            if self._count > _ENOUGH_OBSERVATIONS:
+                deviation = np.maximum(np.minimum(deviation, self._reach), -self._reach)
             self._mean += deviation / self._count
-            self._squares += deviation * (observation - self._mean)
+            self._squares += deviation**2 * (1 - 1 / self._count)
         self._refresh()
 
     def _refresh(self) -> None:
         """An entry that has never varied gets the scale 0: nothing has been learned about it."""
         std = np.sqrt(self._squares / max(self._count, 1))
-        varies = std > _ROUNDING * abs(self._mean) + _UNDERFLOW
-        self.mean = self._mean.astype(np.float32)
+        rounding = np.where(self._in_float32, _ROUNDING_32, _ROUNDING_64)
+        varies = std > rounding * abs(self._origin + self._mean) + _UNDERFLOW
+        self.mean = self._mean.astype(np.float32)  # Of the stored observations.
         self.scale = (varies / (std + _UNDERFLOW)).astype(np.float32)
+        self._reach = np.where(varies, _FREAK_OBSERVATION * std, np.inf)
 
     def weights(self) -> Weights:
-        return {MEAN: self.mean, SCALE: self.scale, COUNT: np.array([self._count], np.float32)}
+        exact = self._origin + self._mean
+        mean = exact.astype(np.float32)
+        remainder, count = (exact - mean).astype(np.float32), np.array([self._count], np.float32)
+        return {MEAN: mean, REMAINDER: remainder, SCALE: self.scale, COUNT: count}
 
     def state(self) -> State:
-        return {"count": self._count, "mean": self._mean.copy(), "squares": self._squares.copy()}
+        sums = {"count": self._count, "mean": self._mean.copy(), "squares": self._squares.copy()}
+        return sums | {"origin": self._origin, "in_float32": self._in_float32.copy()}
 
     def load_state(self, state: State) -> None:
         self._count = state["count"]
-        self._mean, self._squares = state["mean"].copy(), state["squares"].copy()
+        self._origin, self._mean = state["origin"].copy(), state["mean"].copy()
+        self._squares, self._in_float32 = state["squares"].copy(), state["in_float32"].copy()
         self._refresh()
 
 
@@ -73,23 +101,46 @@ class LargestReturn:
         self._discounts = config.gamma ** np.arange(steps)
         self._returns = np.zeros((config.env.num, steps))  # From 0, 1, 2... steps ago until now.
         self.value = float(weights[LARGEST_RETURN][0])
+        self._outliers: list[list[float]] = []  # Each recent one, and for how long it is kept.
 
     def add(self, rewards: Sequence[float], terminated: Sequence[bool]) -> None:
         for returns, reward, ended in zip(self._returns, rewards, terminated, strict=True):
+            reward = self._without_freaks(reward)
             returns[1:] = returns[:-1] + reward * self._discounts[1:]
             returns[0] = reward
             self.value = max(self.value, float(abs(returns).max()))
             if ended:
                 returns.fill(0)
 
+    def _without_freaks(self, reward: float) -> float:
+        """One glitch of the simulator must not make all other rewards small for good."""
+        if self._outliers:
+            self._outliers = [
+                [r, left - 1] for r, left in self._outliers if left and self._is_far(r)
+            ]
+        if self._is_far(reward):
+            self._outliers.append([reward, _FREAK_MEMORY])
+            if len(self._outliers) >= _FREAKS_THAT_COUNT:
+                self.value = min(abs(outlier) for outlier, _ in self._outliers)
+        return 0.0 if self._is_far(reward) else reward
+
+    def _is_far(self, reward: float) -> bool:
+        return not _FREAK_LOSS * self.value <= reward <= _FREAK_GAIN * self.value
+
+    def scaled(self, rewards: Array) -> Array:
+        unit = max(self.value, _UNDERFLOW) / NORMAL_RETURN
+        limit = min(_LARGEST_REWARD * unit, 1e38)
+        return np.minimum(np.maximum(rewards, -limit), limit) * np.float32(1 / unit)
+
     def weights(self) -> Weights:
         return {LARGEST_RETURN: np.array([self.value], np.float32)}
 
     def state(self) -> State:
-        return {"value": self.value, "returns": self._returns.copy()}
+        return {"value": self.value, "returns": self._returns.copy(), "outliers": self._outliers}
 
     def load_state(self, state: State) -> None:
         self.value, self._returns[...] = state["value"], state["returns"]
+        self._outliers = state["outliers"]
 
 
 class Normaliser:
@@ -102,13 +153,19 @@ class Normaliser:
         self.parts = {name: part for name, part in parts.items() if part}
 
     def add(
-        self, observations: Array, rewards: Sequence[float], terminated: Sequence[bool]
+        self, observations: Observation, rewards: Sequence[float], terminated: Sequence[bool]
     ) -> None:
         """One transition from each copy."""
         if self._moments:
             self._moments.add(observations)
         if self._largest:
             self._largest.add(rewards, terminated)
+
+    def stored(self, observations: Observation) -> Array:
+        """As the replay buffer keeps them, and as the methods below take them."""
+        return (
+            self._moments.stored(observations) if self._moments else observations.astype(np.float32)
+        )
 
     def observations(self, raw: Array) -> Array:
         return standardise(raw, self._moments.mean, self._moments.scale) if self._moments else raw
@@ -118,7 +175,7 @@ class Normaliser:
             return raw
         observation, action, reward, discount, following = raw
         if self._largest:
-            reward = reward * (NORMAL_RETURN / max(self._largest.value, _UNDERFLOW))
+            reward = self._largest.scaled(reward)
         observation, following = self.observations(observation), self.observations(following)
         return Batch(observation, action, reward, discount, following)
 

@@ -1,5 +1,7 @@
 """The listener that writes a run's files."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -16,56 +18,84 @@ from sac_cli.training.events import Listener, Row
 
 
 class Recorder(Listener):
-    def __init__(self, directory: RunDirectory, config: Config, spaces: Spaces) -> None:
-        self._directory, self._config, self._spaces = directory, config, spaces
-        self._saved_rows = {"train": 0, "eval": 0}
+    """A table or a log that cannot be written gets a note, and the run goes on."""
+
+    def __init__(
+        self, directory: RunDirectory, config: Config, spaces: Spaces, note: Callable[[str], None]
+    ) -> None:
+        self._directory, self._config, self._spaces, self._note = directory, config, spaces, note
+        info = [f"info/{name}" for name in config.env.log_info]
+        self._tables = {
+            "train": Table(directory.metrics, [*METRICS_COLUMNS, *info]),
+            "eval": Table(directory.evaluations, [*EVAL_COLUMNS, *info]),
+        }
+        self._events: EventFile | None = None
 
     def started(self, config: Config, directory: Path, backend: Backend, step: int) -> None:
-        run, info = self._directory, [f"info/{name}" for name in config.env.log_info]
-        self._tables = {
-            "train": Table(run.metrics, [*METRICS_COLUMNS, *info], self._saved_rows["train"]),
-            "eval": Table(run.evaluations, [*EVAL_COLUMNS, *info], self._saved_rows["eval"]),
-        }
-        paths = {section: table.path for section, table in self._tables.items()}
-        self._events = EventFile(run.tensorboard, paths)
-        run.checkpoints.mkdir(exist_ok=True)
+        for table in self._tables.values():
+            table.open()
+        self._directory.checkpoints.mkdir(exist_ok=True)
         self.noted(
             f"Training {config.algo} on {config.env.id} from step {step} to {config.total_steps}. "
             f"Backend: {backend.name} ({backend.reason})."
         )
+        self.flush()
+        paths = {section: table.path for section, table in self._tables.items()}
+        with self._noting_failure(self._directory.tensorboard):
+            self._events = EventFile(self._directory.tensorboard, paths)
 
     def measured(self, row: Row) -> None:
         self._append("train", row)
 
     def evaluated(self, row: Row) -> None:
         self._append("eval", row)
-        self.noted("Step {step}: evaluation return {return_mean:.6g}.".format_map(row))
+        mark = " (cut off)" if row["cut_off"] else ""
+        self.noted(f"Step {row['step']}: evaluation return {row['return_mean']:.6g}{mark}.")
 
-    def improved(self, weights: Weights, step: int) -> None:
-        self.write_checkpoint(self._directory.best, weights, step)
+    def improved(self, best: State) -> None:
+        score = {key: best[key] for key in ("return", "cut_off")}
+        self.write_checkpoint(self._directory.best, best["weights"], best["step"], score)
 
     def noted(self, text: str) -> None:
-        with self._directory.log.open("a", encoding="utf-8", errors="backslashreplace") as log:
-            log.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {text}\n")
+        log = self._directory.log
+        with suppress(OSError), log.open("a", encoding="utf-8", errors="backslashreplace") as file:
+            file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {text}\n")
 
-    def write_checkpoint(self, path: Path, weights: Weights, step: int) -> None:
-        Checkpoint(self._config, self._spaces, step, weights).write(path)
+    def write_checkpoint(
+        self, path: Path, weights: Weights, step: int, score: State | None = None
+    ) -> None:
+        Checkpoint(self._config, self._spaces, step, weights, score).write(path)
+
+    def flush(self) -> None:
+        for table in self._tables.values():
+            with self._noting_failure(table.path):
+                table.flush(sync=True)
 
     def state(self) -> State:
         """A save counts on these rows, so they are forced to the disk first."""
-        for table in self._tables.values():
-            table.sync()
-        return {section: table.rows for section, table in self._tables.items()}
+        self.flush()
+        return {section: table.state() for section, table in self._tables.items()}
 
     def load_state(self, state: State) -> None:
-        for path in filter(Path.exists, (self._directory.metrics, self._directory.evaluations)):
-            if not is_appendable(path):
+        for section, table in self._tables.items():
+            if table.path.exists() and not is_appendable(table.path):
                 raise UsageError(
-                    f"{path} is no longer as the run wrote it; a spreadsheet may have saved it. "
-                    "Restore it, or move it away to resume without its rows."
+                    f"{table.path} is no longer as the run wrote it; a spreadsheet may have saved "
+                    "it. Restore it, or move it away to resume without its rows."
                 )
-        self._saved_rows = {section: int(state[section]) for section in self._saved_rows}
+            table.load_state(state[section])
 
     def _append(self, section: str, row: Row) -> None:
-        self._tables[section].append(row)
-        self._events.append(section, row)
+        with self._noting_failure(self._tables[section].path):
+            self._tables[section].append(row)
+        if self._events:
+            with self._noting_failure(self._directory.tensorboard):
+                self._events.append(section, row)
+
+    @contextmanager
+    def _noting_failure(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            reason = getattr(error, "strerror", None) or repr(error)
+            self._note(f"Cannot write {path}: {reason}. The run goes on.")

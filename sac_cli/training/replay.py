@@ -73,6 +73,16 @@ class Replay:
         )
         return self._batch
 
+    def first_transitions(self) -> tuple[Array, Array]:
+        """The observations and rewards of a buffer that has only begun to fill."""
+        rows = self._rows[: min(self.count, self._size)]
+        return rows[:, self._observation], rows[:, -2]
+
+    def clear(self) -> None:
+        self._release(np.flatnonzero(self._final_of))
+        self.count = 0
+        self._rows[-self.copies :] = 0
+
     def segment(self, start: int, stop: int) -> State:
         """Transitions `start` to `stop`, in whole turns. What they hold never changes later."""
         indices = np.arange(start, stop) % self._size

@@ -5,7 +5,8 @@ from fractions import Fraction
 
 from sac_cli.config import Config
 from sac_cli.envs.adapter import Episode
-from sac_cli.envs.copies import Copies
+from sac_cli.envs.spaces import Spaces
+from sac_cli.envs.vector import VectorEnv
 from sac_cli.errors import DivergenceError
 from sac_cli.learners.contract import Learner, Statistics
 from sac_cli.state import State, Stateful, Weights, all_finite
@@ -18,11 +19,16 @@ from sac_cli.training.replay import Replay
 
 class Trainer:
     def __init__(
-        self, config: Config, copies: Copies, learner: Learner, normaliser: Normaliser
+        self,
+        config: Config,
+        envs: VectorEnv,
+        spaces: Spaces,
+        learner: Learner,
+        normaliser: Normaliser,
     ) -> None:
-        self.learner, self.spaces, self._normaliser = learner, copies.spaces, normaliser
-        self.replay = Replay(config, copies.spaces.observation.size, copies.spaces.action.size)
-        self.collector = Collector(config, copies, self.replay, normaliser)
+        self.learner, self.spaces, self._normaliser = learner, spaces, normaliser
+        self.replay = Replay(config, spaces.observation.size, spaces.action.size)
+        self.collector = Collector(config, envs, spaces, self.replay, normaliser)
         self.window = Window(config)
         self.last_update: Statistics | None = None
         self._warmup = config.warmup_steps

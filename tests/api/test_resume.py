@@ -68,7 +68,7 @@ def test_an_episode_that_cannot_be_replayed_begins_anew_and_says_so(env):
     quick_train(toy(env), out="run", total_steps=203, **{"env.kwargs.gain": 0})
     assert train(toy(env), resume="run", total_steps=300)["steps"] == 300
     assert "could not be replayed" in Path("run/train.log").read_text()
-    before, after = map(read_state, sorted(Path("run/resume").glob("replay-*")))
+    before, after = (read_state(path)[0] for path in sorted(Path("run/resume").glob("replay-*")))
     assert before["next"][0, 1] == pytest.approx(3 / 25, abs=0.05)
     assert after["rows"][0, 1] == pytest.approx(0, abs=0.05)
 

@@ -15,6 +15,7 @@ from sac_cli.compose.layers import compose
 from sac_cli.compose.overrides import as_text, single_values, split
 from sac_cli.compose.spelling import repeat_command
 from sac_cli.config.files import dump_yaml, read_yaml
+from sac_cli.config.references import constructor_arguments, each_text, escape
 from sac_cli.config.schema import KEYS
 from sac_cli.runs.directory import RunDirectory
 from tests.helpers import ROOT
@@ -158,7 +159,9 @@ def test_constructor_arguments_need_no_plus_and_no_quotes():
     assert typed(line).env.kwargs == {"g": 2.5, "on": True, "a": {"b": [1, 2]}, "f": "a, b.xml"}
 
 
-words = st.text(st.sampled_from("aé1e.,:=/\\'\" []{}()$#~-_")) | st.sampled_from(["${lr}", "1e6"])
+words = st.text(st.sampled_from("aé1e.,:=/\\'\" []{}()$#~-_")) | st.sampled_from(
+    ["${lr}", "\\${x", "1e6", "no", "None", "(1,2)"]
+)
 values = st.recursive(
     st.none() | st.booleans() | st.integers(-9, 10**9) | st.floats(allow_nan=False) | words,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("xy"), inner),
@@ -170,7 +173,10 @@ values = st.recursive(
 def test_any_value_survives_a_saved_file_and_a_printed_command(value):
     Path("data.yaml").write_text(dump_yaml({"key": value}))
     assert read_yaml(Path("data.yaml")) == {"key": value}
-    assert typed(shlex.quote(f"env.kwargs.key={as_text('', value)}")).env.kwargs == {"key": value}
+    kwargs = typed(
+        shlex.quote(f"env.kwargs.key={as_text('', each_text(value, escape))}")
+    ).env.kwargs
+    assert constructor_arguments(kwargs) == {"key": value}
 
 
 @pytest.mark.parametrize("line", ["", "alpha=0.2 algo=sac_v2 networks=paper", "alpha.value=0.1"])

@@ -79,7 +79,7 @@ def test_each_file_gets_its_own_neighbours_as_they_are_now():
 
 def test_a_simulators_own_processes_can_be_ended():
     quick_train(toy("WithChild"), total_steps=10, **{"env.num": 2, "eval.episodes": 0})
-    assert [path.read_text() for path in Path().glob("ended-*")] == ["-15"] * 4
+    assert [path.read_text() for path in Path().glob("ended-*")] == ["-15"] * 3
 
 
 def test_no_time_limit_cannot_hang_an_evaluation():

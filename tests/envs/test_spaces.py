@@ -51,7 +51,7 @@ def action_spaces(draw):
 def test_flattening_is_gymnasiums_single_or_batched(space):
     space.seed(0)
     spec, samples = describe_observations(space), [space.sample() for _ in range(3)]
-    expected = np.float32([spaces.flatten(space, sample) for sample in samples])
+    expected = np.float64([spaces.flatten(space, sample) for sample in samples])
     assert (spec.flatten(samples[0]) == expected[0]).all()
     assert np.array_equal(spec.flatten(samples), expected)
     assert (

@@ -9,13 +9,13 @@ import pytest
 
 from sac_cli import load_policy, train
 from sac_cli.analysis.results import find_results
-from sac_cli.runs.files import FORMAT_VERSION, read_state
+from sac_cli.runs.files import read_state
 from tests.helpers import rows, summary
 
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=[1, 2])
 def run(request):
     shutil.copytree(STORED / f"format_{request.param}", "run")
     assert summary("run")["format_version"] == request.param
@@ -38,9 +38,9 @@ def test_it_starts_another_run(run):
 
 
 def test_it_resumes_with_all_that_it_had(run):
-    before, table = read_state(run / "resume/state.safetensors"), rows(run / "metrics.csv")
+    before, table = read_state(run / "resume/state.safetensors")[0], rows(run / "metrics.csv")
     assert train(resume=run, total_steps=251)["updates"] == 151
-    after = read_state(run / "resume/state.safetensors")
+    after = read_state(run / "resume/state.safetensors")[0]
     old, new = (state["loop"]["trainer"] for state in (before, after))
     assert new.keys() >= old.keys() and after["segments"] == [[0, 250], [250, 251]]
     for name, values in old["learner"]["weights"].items():

@@ -1,4 +1,5 @@
 import os
+import resource
 import shlex
 import shutil
 import signal
@@ -138,3 +139,57 @@ def test_no_more_jobs_at_once_than_cores_and_memory_allow(monkeypatch):
 
     assert [at_once(1), at_once(1, threads=2), at_once(1, asked=12)] == [8, 4, 12]
     assert [at_once(30), at_once(30, asked=12), at_once(150)] == [3, 3, 1]
+
+
+def test_a_sweep_shows_failures_at_once_and_stops_when_the_first_all_fail_alike():
+    arguments = *quick_arguments(env=toy("Faulty")), "env.kwargs.at=20", "seed=range(8)", "jobs=1"
+    result = sh("sac-train", "-m", *arguments, "out=s", status=1)
+    assert "job 0  failed      seed=0  At step" in result.stdout and "failed alike" in result.stderr
+    assert len(list(Path("s").glob("*/summary.json"))) == 4
+
+
+def test_one_failing_setting_does_not_stop_the_others():
+    arguments = *quick_arguments(env=toy("Faulty"), total_steps=30), "env.kwargs.at=20,999"
+    sh("sac-train", "-m", *arguments, "seed=range(4)", "out=s", status=1)
+    assert [summary(f"s/{job}")["status"] for job in range(8)] == ["failed"] * 4 + ["finished"] * 4
+
+
+def test_a_resumed_sweep_keeps_its_jobs():
+    sh("sac-train", "-m", *quick_arguments(total_steps=5), "seed=0,1", "jobs=1", "out=s")
+    assert "2 job(s), 1 at once" in sh("sac-train", "resume=s", "total_steps=6").stdout
+
+
+@pytest.mark.parametrize("launcher", ["basic", "joblib"])
+def test_a_full_disk_stops_a_sweep_with_one_message(trained, launcher):
+    def limit(size):
+        return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    arguments = "-m", *quick_arguments(), "seed=range(4)", "jobs=1", f"hydra/launcher={launcher}"
+    result = sh("sac-train", *arguments, "out=s", preexec_fn=limit(100), status=1)
+    assert result.stderr.count("\n") == 1 and "No job began" in result.stderr
+    result = sh("sac-train", *arguments, "out=s", preexec_fn=limit(20_000), status=1)
+    assert result.stderr.count("\n") == 1 and "Free some disk space" in result.stderr
+    assert not Path("s/1/summary.json").exists()
+    sh(*shlex.split(result.stdout.splitlines()[-1]))
+    assert_same_run(trained, "s/0")
+
+
+def test_an_interrupted_trial_is_finished_and_counted_once():
+    settings = {"env": toy("Slider"), "env.kwargs.wait": 0.003, "total_steps": 600}
+    arguments = (
+        "-m",
+        *quick_arguments(**settings),
+        "search=sac",
+        "hydra.sweeper.n_trials=1",
+        "out=s",
+    )
+    process = start("sac-train", *arguments)
+    wait_for(lambda: rows("s/0/metrics.csv"))
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert summary("s/0")["status"] == "interrupted"
+    sh("sac-train", *arguments)
+    study = sqlite3.connect("s/study.db")
+    assert study.execute("select state from trials").fetchall() == [("COMPLETE",)] * 2
+    values = [value for (value,) in study.execute("select value from trial_values")]
+    assert values == [summary(f"s/{job}")["final_return"] for job in (0, 1)]

@@ -37,14 +37,20 @@ def test_observations_get_mean_0_and_deviation_1_even_through_a_checkpoint(
     copies, turns, exponent, seed
 ):
     data = np.random.default_rng(seed).normal(3, 1, (2 * turns, copies, 2)) * 10.0**exponent
-    data, normaliser = data.astype(np.float32), normaliser_for(2, **{"env.num": copies})
+    data, normaliser = (
+        data.astype(np.float32).astype(float),
+        normaliser_for(2, **{"env.num": copies}),
+    )
     for turn, observations in enumerate(data):
         if turn == turns:
             normaliser = normaliser_for(2, normaliser.weights(), **{"env.num": copies})
+        normaliser.stored(observations)
         normaliser.add(observations, [0] * copies, [False] * copies)
     every = data.reshape(-1, 2)
     expected = (every - every.mean(axis=0, dtype=float)) / every.astype(float).std(axis=0)
-    np.testing.assert_allclose(normaliser.observations(every), expected, atol=1e-3)
+    np.testing.assert_allclose(
+        normaliser.observations(normaliser.stored(every)), expected, atol=1e-3
+    )
 
 
 def test_what_never_varied_is_ignored_and_an_outlier_is_limited():
@@ -57,6 +63,8 @@ def test_what_never_varied_is_ignored_and_an_outlier_is_limited():
 @pytest.mark.parametrize(("terminated", "largest"), [(False, 10), (True, 8)])
 def test_rewards_are_measured_against_the_largest_return(terminated, largest):
     normaliser = normaliser_for(1, gamma=0.5, **{"env.num": 2})
+    for _ in range(2):  # A first size.
+        normaliser.add(np.zeros((2, 1)), [2, 2], [True, True])
     for rewards in ([1, -8], [1, -4], [1, 1]):  # The second copy: −8, and then half of −4 or not.
         normaliser.add(np.zeros((2, 1), np.float32), rewards, [False, terminated])
     batch = Batch.zeros(1, 1, 1)._replace(reward=np.float32([2]))
@@ -68,11 +76,21 @@ def test_rewards_are_measured_against_the_largest_return(terminated, largest):
 @example([-10] * 10 + [200], 0.99)
 def test_no_return_from_any_step_exceeds_the_largest(rewards, gamma):
     normaliser, future = normaliser_for(1, gamma=gamma), 0
+    for _ in range(3):  # So that none of them is a freak.
+        normaliser.add(np.zeros((1, 1)), [max(map(abs, rewards)) / 4], [True])
     for reward in rewards:
         normaliser.add(np.zeros((1, 1), np.float32), [reward], [False])
     for reward in reversed(rewards):
         future = reward + gamma * future
         assert abs(future) <= normaliser.weights()["reward.largest_return"] * (1 + 1e-6)
+
+
+@pytest.mark.parametrize(("rare", "times", "largest"), [(-900, 2, 1), (-900, 3, 900), (90, 1, 90)])
+def test_a_far_reward_counts_once_it_recurs_and_a_rare_gain_at_once(rare, times, largest):
+    normaliser = normaliser_for(1, gamma=0)
+    for reward in ([1] * 10 + [rare]) * times:
+        normaliser.add(np.zeros((1, 1)), [reward], [False])
+    assert normaliser.weights()["reward.largest_return"] == largest
 
 
 def test_a_task_without_rewards_trains():

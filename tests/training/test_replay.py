@@ -79,7 +79,7 @@ def test_saves_write_only_what_is_new_and_drop_what_is_outdated(tmp_path):
         now = {path: path.stat().st_mtime_ns for path in tmp_path.glob("replay-*")}
         assert len(now.items() - stamps.items()) == 1
         stamps = now
-    assert len(stamps) == 10
+    assert len(stamps) == 11  # One is there for the save before.
 
 
 def test_a_save_keeps_no_copy_of_the_buffer(tmp_path):

@@ -4,7 +4,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -76,9 +76,27 @@ def kernel(*arguments: Any, regroup_sums: bool = False) -> Callable[[F], F]:
 
     def compile_now(function: F) -> F:
         with _cache() as cached:
-            return cast(F, numba.njit([arguments], cache=cached, **options)(function))
+            if cached:
+                with suppress(Exception):  # Whatever Numba raises, it can compile without a cache.
+                    return cast(
+                        F, _through_cache(numba.njit(cache=True, **options)(function), arguments)
+                    )
+        return cast(F, numba.njit([arguments], **options)(function))
 
     return compile_now
+
+
+def _through_cache(dispatcher: Any, arguments: tuple[Any, ...]) -> Any:
+    """A damaged entry is compiled again and replaced. One that won't write is done without."""
+    try:
+        dispatcher.compile(arguments)
+    except Exception:
+        if not dispatcher.signatures:  # It failed to load, not to save.
+            dispatcher.recompile()  # Empties its index.
+            with suppress(OSError):
+                dispatcher.compile(arguments)
+    dispatcher.disable_compile()
+    return dispatcher
 
 
 def helper(function: F) -> F:

@@ -1,0 +1,46 @@
+"""The vector environment: the copies that a run collects from, here or in subprocesses."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from typing import Any, Protocol
+
+from sac_cli.config import EnvConfig
+from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.make import EnvFunction
+from sac_cli.envs.subprocesses import SubprocessEnvs
+from sac_cli.state import derived_seed
+
+
+class VectorEnv(Protocol):
+    """Nothing resets by itself, so no transition can span a reset."""
+
+    def call(self, method: str, arguments: Mapping[int, tuple[Any, ...]]) -> list[Any]:
+        """Call a method of `Adapter` on the copies that are given arguments, in their order."""
+
+    def close(self) -> None: ...
+
+
+class InProcessEnvs:
+    def __init__(self, envs: list[Adapter], resources: ExitStack) -> None:
+        self._envs, self.close = envs, resources.close
+
+    def call(self, method: str, arguments: Mapping[int, tuple[Any, ...]]) -> list[Any]:
+        return [getattr(self._envs[copy], method)(*given) for copy, given in arguments.items()]
+
+
+def instance_seed(seed: int, copy: int) -> int:
+    return derived_seed(seed, "instances", copy)
+
+
+def make_vector_env(
+    config: EnvConfig, function: EnvFunction | None, seed: int, first: Adapter
+) -> VectorEnv:
+    """Takes over `first`, so that a run with one copy never makes a second instance."""
+    seeds = [instance_seed(seed, copy) for copy in range(config.num)]
+    if config.in_subprocesses:
+        first.close()
+        return SubprocessEnvs(config, function, seeds)
+    with ExitStack() as resources:
+        envs = [resources.enter_context(closing(first))]
+        envs += [resources.enter_context(closing(Adapter(config, function, s))) for s in seeds[1:]]
+        return InProcessEnvs(envs, resources.pop_all())

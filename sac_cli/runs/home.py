@@ -1,0 +1,30 @@
+"""Keeping the user's home directory out of the files that people pass on."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sac_cli.config.references import each_text
+
+# In a checkpoint's settings. No other text there reads so, since a literal `${` is escaped.
+_MARK = "${~}"
+
+
+def without_home(value: Any, stand_in: str = "~") -> Any:
+    home = Path.home()
+    if home == home.parent:
+        return value
+    pattern = re.compile(rf"(?<![\w.~-]){re.escape(str(home))}(?![\w-]|\.\w)")
+    return each_text(value, partial(pattern.sub, lambda _: stand_in))
+
+
+def mark_home(settings: dict[str, Any]) -> Any:
+    return without_home(settings, _MARK)
+
+
+def with_home(settings: Any) -> Any:
+    """The inverse of `mark_home`, with the home of whoever reads it."""
+    return each_text(
+        settings, lambda text: re.sub(r"(?<!\\)\$\{~\}", lambda _: str(Path.home()), text)
+    )

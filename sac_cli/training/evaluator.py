@@ -1,0 +1,53 @@
+"""A run's evaluations: when they happen, and which was the best."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sac_cli.agent.policy import Policy
+from sac_cli.config import Config
+from sac_cli.envs.adapter import Adapter
+from sac_cli.state import State, Weights, derived_seed
+from sac_cli.training.evaluation import evaluate
+
+
+class Evaluator:
+    """The weights of the step at which one is due wait here until the environment is free."""
+
+    def __init__(self, config: Config, env: Adapter | None, patience: float) -> None:
+        """`patience` is how many steps an evaluation waits for the training episode to end."""
+        self.env, self._patience = env, patience
+        seed = config.seed if config.eval.seed is None else config.eval.seed
+        self._seeds = [derived_seed(seed, "evaluation", k) for k in range(config.eval.episodes)]
+        self.due_at = 0  # The step of the latest one that was asked for.
+        self.waiting: dict[int, Weights] = {}
+        self.last: State = {}  # The latest's `return`, and whether episodes were `cut_off`.
+        self.best: State = {}  # The same of the best, with its `step` and `weights`.
+
+    def request(self, step: int, weights: Weights) -> None:
+        self.due_at, self.waiting[step] = step, weights
+
+    def is_ready(self, step: int, between_episodes: bool) -> bool:
+        return bool(self.waiting) and (
+            between_episodes or step - next(iter(self.waiting)) >= self._patience
+        )
+
+    def evaluate_next(self, each_state: Callable[[], None]) -> dict[str, Any]:
+        """Returns the row for eval.csv."""
+        assert self.env is not None
+        step, weights = next(iter(self.waiting.items()))
+        self.env.rewind()
+        policy = Policy(weights, self.env.spaces)
+        figures = evaluate(self.env, policy, self._seeds, each_state=each_state).figures()
+        del self.waiting[step]
+        self.last = {"return": figures["return_mean"], "cut_off": figures["cut_off"] > 0}
+        if not self.best or self.last["return"] > self.best["return"]:
+            self.best = self.last | {"step": step, "weights": weights}
+        return {"step": step, **figures}
+
+    def state(self) -> State:
+        waiting = {str(step): weights for step, weights in self.waiting.items()}
+        return {"due_at": self.due_at, "waiting": waiting, "last": self.last, "best": self.best}
+
+    def load_state(self, state: State) -> None:
+        self.due_at, self.last, self.best = state["due_at"], state["last"], state["best"]
+        self.waiting = {int(step): weights for step, weights in state["waiting"].items()}

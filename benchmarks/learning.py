@@ -1,132 +1,270 @@
-"""The learning results behind docs/results.md.
+"""The figures and numbers of docs/results.md, from the tables in benchmarks/results.
 
-python benchmarks/learning.py                 redraw the figures, and print every seed's return
-python benchmarks/learning.py NAME DIR ...    first add the finished runs below DIR to results/NAME
+python benchmarks/learning.py                  redraw the figures and print the numbers
+python benchmarks/learning.py EXPERIMENT DIR   first add the finished runs below DIR to the tables
 """
 
 import csv
 import json
 import math
-import shutil
-import statistics
+import shlex
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean, geometric_mean
+from typing import Any
 
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-
-from sac_cli.analysis.plots import draw_curves, png
-from sac_cli.analysis.ranking import Group, Ranking, rank
-from sac_cli.analysis.report import curve_of, ranking_figure
-from sac_cli.analysis.results import Result, find_results
-from sac_cli.compose.spelling import changes, label
-from sac_cli.runs.directory import RunDirectory
+from matplotlib.ticker import EngFormatter, MaxNLocator
+from scipy.stats import ttest_ind
 
 RESULTS = Path(__file__).parent / "results"
 FIGURES = Path(__file__).parent.parent / "docs" / "figures"
-COLUMNS = ("step", "return_mean", "return_std", "seconds")
+EVALUATION = ("step", "return_mean", "return_std", "seconds")
 SCORED_EPISODES = {"pendulum": 50, "small_tasks": 100}
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999999", "#000000")
+# What to call the group that changes nothing, where that is not "algo=sac_v1".
+UNCHANGED = {
+    "sac_plus_longer": "algo=sac_plus",
+    "sac_plus_parts": "the recipe",
+    "sac_plus_small_tasks": "algo=sac_plus",
+    "target_smoothing": "tau=0.005",
+    "temperature": "alpha=learned",
+}
+
+Row = dict[str, str]
 
 
-def keep(name: str, roots: list[Path]) -> None:
-    """Only the settings, the summary and the evaluations, which is all that a report reads."""
-    folder = RESULTS / name
-    known = [result.config for result in find_results([folder])] if folder.exists() else []
-    for result in find_results(roots):
-        if result.final_return is None:
-            print(f"Not kept: {result.path} is {result.status}. {result.cause}")
-        elif result.config not in known:
-            copy(result, RunDirectory(folder / str(len(known))), SCORED_EPISODES.get(name))
-            known.append(result.config)
+@dataclass
+class Group:
+    """The seeds of one setting. `returns` and `seconds` have a row for each seed."""
+
+    label: str
+    runs: list[Row]
+    steps: np.ndarray
+    returns: np.ndarray
+    seconds: np.ndarray
+
+    def seconds_to(self, goal: float) -> float:
+        """Until the first evaluation at which the mean over the seeds has reached the goal."""
+        return min(self.seconds.mean(0)[self.returns.mean(0) >= goal], default=math.inf)
 
 
-def copy(result: Result, kept: RunDirectory, episodes: int | None) -> None:
-    source = RunDirectory(result.path)
-    kept.path.mkdir(parents=True)
-    shutil.copy(source.config, kept.config)
-    shutil.copy(source.summary, kept.summary)
-    rows = zip(*(result.evaluations[column] for column in COLUMNS), strict=True)
-    with kept.evaluations.open("w") as file:
-        rounded = ([f"{value:.7g}" for value in row] for row in rows)
-        csv.writer(file, lineterminator="\n").writerows([COLUMNS, *rounded])
-    if episodes:
-        last = result.path / "checkpoints" / "last.safetensors"
-        command = [Path(sys.executable).parent / "sac-eval", f"checkpoint={last}", "json=true"]
-        score = json.loads(subprocess.check_output([*command, f"episodes={episodes}", "seed=0"]))
-        figures = {key: score[key] for key in ("return_mean", "return_std")}
-        (kept.path / "score.json").write_text(json.dumps({"episodes": episodes} | figures) + "\n")
+Tasks = dict[str, list[Group]]
 
 
-def panels(ranking: Ranking, against: str = "steps") -> Figure:
-    """A small plot for each task, with the published curve where there is one."""
-    with (RESULTS / "published.csv").open() as file:
-        published = list(csv.DictReader(file))
-    rows, columns = math.ceil(len(ranking.contests) / 3), min(len(ranking.contests), 3)
-    figure = Figure(figsize=(12, 10.5 * rows / columns), layout="constrained")
-    legends = {}
-    for index, contest in enumerate(ranking.contests, start=1):
-        axes = figure.add_subplot(rows, columns, index)
-        groups = sorted(contest.groups, key=lambda group: group.label)  # The same colours in each.
-        draw_curves(axes, contest.name, [*map(curve_of, groups)], against)
-        for line, group in zip(axes.lines, groups, strict=True):
-            line.set_label(group.label)
-        points = [
-            (float(row["step"]), float(row["mean"]), float(row["std"] or 0))
-            for row in published
-            if row["env"] == contest.name and int(row["step"]) <= groups[0].config.total_steps
-            if against == "steps"
+def read(path: Path) -> list[Row]:
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write(path: Path, rows: list[Row]) -> None:
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def split(rows: Iterable[Row], column: str) -> dict[str, list[Row]]:
+    parts = defaultdict(list)
+    for row in rows:
+        parts[row[column]].append(row)
+    return dict(parts)
+
+
+def ask(command: str, *arguments: str) -> Any:
+    program = Path(sys.executable).parent / command
+    return json.loads(subprocess.check_output([program, *arguments, "json=true"]))
+
+
+def add(experiment: str, root: Path) -> None:
+    """A run replaces the one that has its experiment, settings and seed."""
+    runs = read(RESULTS / "runs.csv")
+    evaluations = split(read(RESULTS / "evaluations.csv"), "run")
+    for summary in sorted(root.rglob("summary.json")):
+        folder, outcome = summary.parent, json.loads(summary.read_text())
+        if outcome["status"] != "finished" or outcome["final_return"] is None:
+            print(f"Not added, as it has no final return: {folder}")
+            continue
+        with tempfile.TemporaryDirectory() as out:
+            [report] = ask("sac-report", f"runs={folder}", f"out={out}")
+        typed = shlex.split(report["command"])[1:]
+        run = {
+            "experiment": experiment,
+            "env": report["env"],
+            "settings": " ".join(word for word in typed if not word.startswith(("env=", "seed="))),
+            "seed": str(report["seeds"][0]),
+        }
+        runs = [other for other in runs if not run.items() <= other.items()]
+        score = ""
+        if episodes := SCORED_EPISODES.get(experiment):
+            last = folder / "checkpoints" / "last.safetensors"
+            scored = ask("sac-eval", f"checkpoint={last}", f"episodes={episodes}", "seed=0")
+            score = f"{scored['return_mean']:.7g}"
+        number = str(max(map(int, evaluations)) + 1)
+        runs.append({"run": number, **run, "score": score})
+        evaluations[number] = [
+            {"run": number} | {column: f"{float(row[column]):.7g}" for column in EVALUATION}
+            for row in read(folder / "eval.csv")
         ]
-        if points:
-            axes.errorbar(*zip(*points, strict=True), fmt="ks", capsize=4, label="published")
-        if points or len(groups) > 1:
-            handles, labels = axes.get_legend_handles_labels()
-            legends[axes] = dict(zip(labels, handles, strict=True))
-    if len({tuple(legend) for legend in legends.values()}) == 1 and len(legends) > 1:
-        shared = legends[axes]
-        figure.legend(shared.values(), shared, loc="outside lower center", ncols=3, frameon=False)
-    else:
-        for axes in legends:
-            axes.legend(frameon=False, loc="upper left")
-    return figure
+    write(RESULTS / "runs.csv", runs)
+    write(RESULTS / "evaluations.csv", [row for run in runs for row in evaluations[run["run"]]])
 
 
-def describe(group: Group) -> None:
-    runs = [group.runs[seed] for seed in group.seeds]
-    curves = [run.evaluations["return_mean"] for run in runs]
-    scores = [path for run in runs for path in run.path.glob("score.json")]
-    figures = {
-        "final": [curve[-1] for curve in curves],
-        "last five": [statistics.fmean(curve[-5:]) for curve in curves],
-        "sac-eval": [json.loads(path.read_text())["return_mean"] for path in scores],
-        "seconds": [run.evaluations["seconds"][-1] for run in runs],
-    }
-    print(f"  {group.command}")
-    for name, values in figures.items():
-        if values:
-            each = ", ".join(f"{value:.5g}" for value in values)
-            print(f"    {name:10}{statistics.fmean(values):8.5g}  ({each})")
+def load() -> dict[str, Tasks]:
+    """Each group is labelled with the settings that not all groups of its task share."""
+    evaluations = split(read(RESULTS / "evaluations.csv"), "run")
+
+    def group(label: str, runs: list[Row]) -> Group:
+        runs.sort(key=lambda run: int(run["seed"]))
+        steps, returns, seconds = (
+            np.array([[float(row[column]) for row in evaluations[run["run"]]] for run in runs])
+            for column in ("step", "return_mean", "seconds")
+        )
+        return Group(label, runs, steps[0], returns, seconds)
+
+    experiments: dict[str, Tasks] = defaultdict(lambda: defaultdict(list))
+    for name, runs in split(read(RESULTS / "runs.csv"), "experiment").items():
+        for env, of_env in sorted(split(runs, "env").items()):
+            by_settings = split(of_env, "settings")
+            shared = set.intersection(*(set(settings.split()) for settings in by_settings))
+            for settings, seeds in by_settings.items():
+                label = " ".join(word for word in settings.split() if word not in shared)
+                label = label or UNCHANGED.get(name, "algo=sac_v1")
+                experiments[name][env].append(group(label, seeds))
+    return experiments
 
 
-def redraw(folder: Path) -> None:
-    ranking = rank(find_results([folder]))
-    if folder.name == "sac_plus_parts":  # Named by what was taken out.
-        for group in ranking.groups:
-            typed = changes(group.config).items()
-            out = {key: value for key, value in typed if key in group.settings and key != "env"}
-            group.label = label(out) or "the recipe"
-    draw = panels if len(ranking.contests) > 1 else ranking_figure
-    (FIGURES / f"{folder.name}.png").write_bytes(png(draw(ranking)))
-    if folder.name == "sac_plus":
-        (FIGURES / "sac_plus_seconds.png").write_bytes(png(panels(ranking, "seconds")))
-    print(f"\n{folder.name}")
-    for contest in ranking.contests:
-        for group in contest.groups:
-            describe(group)
-        print(f"  {contest.verdict}")
+def published(env: str, until: float) -> list[Row]:
+    rows = read(RESULTS / "published.csv")
+    return [row for row in rows if row["env"] == env and int(row["step"]) <= until]
+
+
+def draw_panel(axes: Axes, env: str, groups: list[Group], against: str, labels: list[str]) -> None:
+    colours = dict(zip(labels, COLOURS * len(labels), strict=False))
+    for group in groups:
+        x = group.steps if against == "steps" else group.seconds.mean(0)
+        mean, colour = group.returns.mean(0), colours[group.label]
+        axes.plot(x, mean, color=colour, label=group.label, marker="." if len(x) < 30 else None)
+        if len(group.runs) > 1:
+            std = group.returns.std(0, ddof=1)
+            axes.fill_between(x, mean - std, mean + std, color=colour, alpha=0.15, linewidth=0)
+    if against == "steps":
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        for row in split(published(env, groups[0].steps[-1]), "source").get("reference", []):
+            point = int(row["step"]), float(row["mean"]), float(row["std"] or 0)
+            axes.errorbar(*point, fmt="ks", capsize=4, label="the reference")
+    axes.set_title(env, loc="left")
+    axes.set_xlabel(against)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.yaxis.set_major_locator(MaxNLocator(5))
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def draw(name: str, tasks: Tasks, *against: str) -> None:
+    """A panel for each task and horizontal axis, above one legend."""
+    panels = [(env, groups, axis) for env, groups in tasks.items() for axis in against]
+    rows, columns = math.ceil(len(panels) / 3), min(len(panels), 3)
+    figure = Figure(figsize=(12, 0.9 + 3.4 * rows), layout="constrained")
+    legend = {}
+    for index, (env, groups, axis) in enumerate(panels, start=1):
+        axes = figure.add_subplot(rows, columns, index)
+        draw_panel(axes, env, groups, axis, labels_of(tasks))
+        legend |= dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
+    order = [label for label in (*labels_of(tasks), "the reference") if label in legend]
+    handles = [legend[label] for label in order]
+    figure.legend(handles, order, loc="outside lower center", ncols=3, frameon=False)
+    figure.supylabel("evaluation return", fontsize="medium")
+    figure.savefig(FIGURES / f"{name}.png", dpi=100)
+
+
+def labels_of(tasks: Tasks) -> list[str]:
+    return sorted({group.label for groups in tasks.values() for group in groups})
+
+
+def listed(values: Iterable[float]) -> str:
+    return ", ".join(f"{value:.5g}" for value in values)
+
+
+def describe(env: str, groups: list[Group]) -> None:
+    best = max(groups, key=lambda group: group.returns[:, -1].mean())
+    for group in groups:
+        print(f"  {env} {group.label}, seeds {', '.join(run['seed'] for run in group.runs)}")
+        figures = {
+            "final": group.returns[:, -1],
+            "best": group.returns.max(1),
+            "last five": group.returns[:, -5:].mean(1),
+            "mean of all": group.returns.mean(1),
+            "sac-eval": [float(run["score"]) for run in group.runs if run["score"]],
+            "seconds": group.seconds[:, -1],
+        }
+        for name, values in figures.items():
+            if len(values):
+                print(f"    {name:12}{fmean(values):8.5g}  ({listed(values)})")
+        if len(group.runs) == 1:
+            print(f"    every {group.steps[0]:.0f} steps: {listed(group.returns[0])}")
+        elif group is not best and len(best.runs) > 1:
+            test = ttest_ind(group.returns[:, -1], best.returns[:, -1], equal_var=False)
+            print(f"    Welch's p = {test.pvalue:.2f} against {best.label}")
+    for row in published(env, best.steps[-1]):
+        print(f"  {env} {row['source']} at {row['step']}: {row['mean']} ± {row['std'] or '?'}")
+
+
+def compare_recipe(tasks: Tasks) -> None:
+    ratios = defaultdict(list)
+    for groups in tasks.values():
+        plus, base = (next(g for g in groups if algo in g.label) for algo in ("sac_plus", "sac_v2"))
+        goal, seconds = base.returns.mean(0)[-1], base.seconds.mean(0)[-1]
+        reached = plus.seconds_to(goal)
+        ratios["return"].append(plus.returns.mean(0)[-1] / goal)
+        ratios["seconds of the run"].append(plus.seconds.mean(0)[-1] / seconds)
+        ratios["seconds to sac_v2's return, over its run"].append(reached / seconds)
+        ratios["the same, over its first time there"].append(reached / base.seconds_to(goal))
+    print("\nsac_plus over sac_v2:", ", ".join(tasks), "and the geometric mean")
+    for name, values in ratios.items():
+        print(f"  {name:42}", *(f"{x:5.2f}" for x in (*values, geometric_mean(values))))
+
+
+def compare_search() -> None:
+    variants = split(read(RESULTS / "recipe_search.csv"), "variant")
+
+    def figures(rows: list[Row]) -> np.ndarray:
+        tasks = split(rows, "env").values()
+        means = [fmean(float(row["mean_of_evaluations"]) for row in task) for task in tasks]
+        return np.array([*means, fmean(float(row["seconds"]) for row in rows)])
+
+    print("\nEach variant of the search over its parent: HalfCheetah, Hopper and the time")
+    for name, rows in variants.items():
+        if parent := rows[0]["parent"]:
+            print(*(f"{x:6.2f}" for x in figures(rows) / figures(variants[parent])), "", name)
+
+
+def main(arguments: list[str]) -> None:
+    if len(arguments) == 2 and Path(arguments[1]).is_dir():
+        add(arguments[0], Path(arguments[1]))
+    elif arguments:
+        sys.exit(__doc__)
+    experiments = load()
+    for name, tasks in experiments.items():
+        draw(name, tasks, *(["steps"] if len(tasks) > 1 else ["steps", "seconds"]))
+        print(f"\n{name}")
+        for env, groups in tasks.items():
+            describe(env, groups)
+    draw("sac_plus_seconds", experiments["sac_plus"], "seconds")
+    compare_recipe(experiments["sac_plus"])
+    compare_search()
+    print("\nStable-Baselines3, every 10000 steps")
+    for env, rows in split(read(RESULTS / "stable_baselines3.csv"), "env").items():
+        print(f"  {env}: {listed(float(row['return_mean']) for row in rows)}")
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        keep(sys.argv[1], [Path(path) for path in sys.argv[2:]])
-    for experiment in sorted(filter(Path.is_dir, RESULTS.iterdir())):
-        redraw(experiment)
+    main(sys.argv[1:])

@@ -18,7 +18,7 @@ Pause = Callable[[], None]
 
 
 def ours(task: dict[str, Any], pause: Pause) -> None:
-    from sac_cli.api.launch import launch
+    from sac_cli.runs.launch import launch
     from sac_cli.training.events import Listener
 
     class Rounds(Listener):

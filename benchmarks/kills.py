@@ -13,7 +13,7 @@ from pathlib import Path
 
 from safetensors.numpy import load_file
 
-from sac_cli.runs.tables import read_table
+from sac_cli.storage.tables import read_table
 
 TRAIN = Path(sys.executable).parent / "sac-train"
 COMMON = "networks=small batch_size=64 warmup_steps=200 log.every=20 eval.every=500 eval.episodes=1"

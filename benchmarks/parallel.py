@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sac_cli.runs.directory import RunDirectory
+from sac_cli.storage.directory import RunDirectory
 
 BIN = Path(sys.executable).parent
 SLOW = f"env={Path(__file__).absolute().parent.parent / 'tests' / 'toys.py'}:Slider"
@@ -77,8 +77,8 @@ def report(scratch: Path) -> None:
 
 def extras(scratch: Path) -> None:
     """What TensorBoard events and curves.png cost the quickest run that we have."""
-    from sac_cli.runs.tables import read_table
-    from sac_cli.runs.tensorboard import EventFile
+    from sac_cli.storage.tables import read_table
+    from sac_cli.storage.tensorboard import EventFile
 
     run = RunDirectory(scratch)
     whole = seconds("sac-train", "env=Pendulum-v1", f"out={scratch}")
@@ -89,7 +89,7 @@ def extras(scratch: Path) -> None:
         events.append("train", row)
     share = (time.perf_counter() - began) / 100 / (1000 / row["steps_per_second"])
     began = time.perf_counter()
-    from sac_cli.analysis.plots import draw_run
+    from sac_cli.reports.plots import draw_run
 
     draw_run(run)
     drawing = time.perf_counter() - began

@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from sac_cli.api.run import Run
-from sac_cli.compose.layers import compose
-from sac_cli.runs.directory import RunDirectory
+from sac_cli.hydra_app.layers import compose
+from sac_cli.runs.run import Run
+from sac_cli.storage.directory import RunDirectory
 
 
 def megabytes() -> float:

@@ -9,11 +9,11 @@ import numpy as np
 
 from sac_cli import train
 from sac_cli.agent.weights import initial_weights
-from sac_cli.compose.layers import compose
-from sac_cli.compose.overrides import as_text
+from sac_cli.hydra_app.layers import compose
+from sac_cli.hydra_app.overrides import as_text
 from sac_cli.learners.backends import make_learner
 from sac_cli.learners.contract import Batch
-from sac_cli.runs.checkpoint import read_checkpoint
+from sac_cli.storage.checkpoint import read_checkpoint
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent

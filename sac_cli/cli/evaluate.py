@@ -36,10 +36,10 @@ def main() -> NoReturn:
 
 
 def _evaluate(arguments: list[str]) -> int:
-    from sac_cli.analysis.figures import figure, marked
-    from sac_cli.api.score import score
-    from sac_cli.compose.options import REQUIRED, read_options
     from sac_cli.config import rules
+    from sac_cli.hydra_app.options import REQUIRED, read_options
+    from sac_cli.reports.formatting import figure, marked
+    from sac_cli.runs.scoring import score
 
     options = read_options(
         "sac-eval",

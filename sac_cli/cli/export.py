@@ -27,15 +27,15 @@ def main() -> NoReturn:
 
 
 def _export(arguments: list[str]) -> int:
-    from sac_cli.compose.options import REQUIRED, read_options
     from sac_cli.config import rules
-    from sac_cli.runs.checkpoint import read_checkpoint
+    from sac_cli.hydra_app.options import REQUIRED, read_options
+    from sac_cli.storage.checkpoint import read_checkpoint
 
     known = {"checkpoint": (REQUIRED, rules.path), "out": (Path("policy.onnx"), rules.path)}
     options = read_options("sac-export", arguments, known | {"trust": (False, rules.flag)})
     if not all(map(find_spec, ("onnx", "onnxruntime"))):
         raise missing_extra("sac-export", "export")
-    from sac_cli.analysis.export import export, input_type
+    from sac_cli.exporters.onnx import export, input_type
 
     policy = read_checkpoint(options["checkpoint"]).policy()
     difference = export(policy, options["out"])

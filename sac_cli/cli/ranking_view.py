@@ -2,9 +2,9 @@
 
 from rich.table import Table
 
-from sac_cli.analysis.figures import figure, marked, percent
-from sac_cli.analysis.ranking import Group, Ranking
 from sac_cli.cli.console import out, plain
+from sac_cli.reports.formatting import figure, marked, percent
+from sac_cli.reports.ranking import Group, Ranking
 
 _ROWS = 20
 _IDLE = {"failed": "0", "success": percent(None)}  # A column with nothing else is left out.
@@ -23,21 +23,23 @@ def _cells(group: Group) -> dict[str, str]:
 
 
 def show_ranking(ranking: Ranking) -> None:
-    for contest in ranking.contests:
-        out.print(plain(f"\n{contest.name}: final return"), style="bold")
+    for leaderboard in ranking.leaderboards:
+        out.print(plain(f"\n{leaderboard.name}: final return"), style="bold")
         table = Table(box=None, pad_edge=False)
         table.add_column("#", justify="right")
         table.add_column("settings", overflow="fold")
-        rows = [_cells(group) for group in contest.groups[:_ROWS]]
+        rows = [_cells(group) for group in leaderboard.groups[:_ROWS]]
         shown = [name for name in rows[0] if any(row[name] != _IDLE.get(name) for row in rows)]
         for name in shown:
             table.add_column(name, justify="right", no_wrap=True)
-        for group, row in zip(contest.groups, rows, strict=False):
+        for group, row in zip(leaderboard.groups, rows, strict=False):
             table.add_row(str(group.rank), plain(group.label), *(row[name] for name in shown))
         out.print(table, soft_wrap=False)
-        if len(contest.groups) > _ROWS:
-            out.print(f"... and {len(contest.groups) - _ROWS:,} more, all in sac-report's files.")
-        out.print(contest.verdict)
+        if len(leaderboard.groups) > _ROWS:
+            out.print(
+                f"... and {len(leaderboard.groups) - _ROWS:,} more, all in sac-report's files."
+            )
+        out.print(leaderboard.verdict)
     if ranking.left_out:
         out.print("\nNot ranked", style="bold")
     others = 0

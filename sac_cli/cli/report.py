@@ -29,14 +29,14 @@ def main() -> NoReturn:
 
 
 def _report(arguments: list[str]) -> int:
-    from sac_cli.analysis.ranking import rank
-    from sac_cli.analysis.report import write_report
-    from sac_cli.analysis.results import find_results
     from sac_cli.cli.ranking_view import show_ranking
-    from sac_cli.compose.options import REQUIRED, read_options
     from sac_cli.config import rules
-    from sac_cli.runs.directory import new_directory
-    from sac_cli.runs.home import without_home
+    from sac_cli.hydra_app.options import REQUIRED, read_options
+    from sac_cli.reports.ranking import rank
+    from sac_cli.reports.report import write_report
+    from sac_cli.reports.results import find_results
+    from sac_cli.storage.directory import new_directory
+    from sac_cli.storage.home import without_home
 
     known = {
         "runs": (REQUIRED, _directories),

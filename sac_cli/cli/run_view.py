@@ -7,14 +7,14 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from sac_cli.analysis.figures import duration, figure, marked, percent
-from sac_cli.api.launch import Outcome
 from sac_cli.cli.console import out, plain, show_command, show_note
-from sac_cli.compose.overrides import command
 from sac_cli.config import Config
 from sac_cli.config.references import references_in
 from sac_cli.envs import ids
+from sac_cli.hydra_app.overrides import command
 from sac_cli.learners.backends import Backend
+from sac_cli.reports.formatting import duration, figure, marked, percent
+from sac_cli.runs.launch import Outcome
 from sac_cli.training.events import Listener, Progress, Row
 
 _SECONDS_BETWEEN_LINES = 10

@@ -16,12 +16,12 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from sac_cli.analysis.figures import figure, marked, percent
 from sac_cli.cli.console import out, plain
-from sac_cli.compose.spelling import differences, label, typed_form
 from sac_cli.errors import UsageError
-from sac_cli.runs.directory import RunDirectory
-from sac_cli.runs.tables import read_table
+from sac_cli.hydra_app.spelling import differences, label, typed_form
+from sac_cli.reports.formatting import figure, marked, percent
+from sac_cli.storage.directory import RunDirectory
+from sac_cli.storage.tables import read_table
 
 # In the order in which they are shown when not all fit.
 _STYLES = {

@@ -62,7 +62,7 @@ def main(if_disk_full: int = 1) -> NoReturn:
 
 
 def _train(if_disk_full: int, arguments: list[str]) -> int:
-    from sac_cli.compose.overrides import single_values, split
+    from sac_cli.hydra_app.overrides import single_values, split
     from sac_cli.sweeps.directory import is_sweep_directory
 
     multirun = any([_take(arguments, "-m"), _take(arguments, "--multirun")])
@@ -72,15 +72,15 @@ def _train(if_disk_full: int, arguments: list[str]) -> int:
     if resume is not None and print_only:
         raise UsageError("The settings of a run to resume are in its config.yaml. Drop --cfg job.")
     if is_sweep_directory(resume) if resume is not None else multirun:
-        from sac_cli.cli.sweep import sweep
+        from sac_cli.cli.multirun import sweep
 
         return sweep(texts, print_only)
     for key in texts:
         if key in ("jobs", "experiment", "search") or key.startswith("hydra"):
             raise UsageError(f"{key} belongs to a sweep. Add -m, or leave it out.")
     if print_only:
-        from sac_cli.compose.layers import compose
         from sac_cli.config.files import dump_yaml
+        from sac_cli.hydra_app.layers import compose
 
         texts.pop("out", None)
         print(dump_yaml(compose(single_values(texts)).to_stored()), end="")
@@ -98,8 +98,8 @@ def _take(arguments: list[str], *words: str) -> bool:
 
 
 def _one_run(settings: dict[str, object], if_disk_full: int) -> int:
-    from sac_cli.api.launch import launch
     from sac_cli.cli.run_view import RunView
+    from sac_cli.runs.launch import launch
 
     view = RunView()
     try:

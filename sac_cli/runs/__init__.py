@@ -1,1 +1,1 @@
-"""A run's directory and the files in it."""
+"""A run from the request to its end: checks, wiring, signals and saves. Also scoring one."""

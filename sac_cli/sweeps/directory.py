@@ -8,8 +8,8 @@ from typing import Any
 
 from sac_cli.config import Config, rules
 from sac_cli.errors import UsageError
-from sac_cli.runs.directory import SWEEP_FILE, RunDirectory
-from sac_cli.runs.files import FORMAT_VERSION, check_version, write_atomically
+from sac_cli.storage.directory import SWEEP_FILE, RunDirectory
+from sac_cli.storage.files import FORMAT_VERSION, check_version, write_atomically
 
 
 def is_sweep_directory(path: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from sac_cli.errors import UsageError
-from sac_cli.runs.directory import RunDirectory
+from sac_cli.storage.directory import RunDirectory
 from sac_cli.sweeps.job import Job
 
 _WITNESSES = 4

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sac_cli.errors import UsageError
 from sac_cli.processes import kill_family
-from sac_cli.runs.directory import RunDirectory, exclusive
+from sac_cli.storage.directory import RunDirectory, exclusive
 
 OUTPUT_FILE = "console.log"
 DISK_FULL = 74  # A job's exit status, since it may have no room to say so in a file.

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from contextlib import closing
 
-from sac_cli.api.checks import check_fit, check_target_entropy, memory_needed, starting_weights
-from sac_cli.compose.overrides import choices, single_values
-from sac_cli.compose.resume import resumed_config
-from sac_cli.compose.trust import pop_trust
 from sac_cli.config import Config
 from sac_cli.envs import ids
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.make import resolve_id
 from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import EnvError, UsageError
+from sac_cli.hydra_app.overrides import choices, single_values
+from sac_cli.hydra_app.resume import resumed_config
+from sac_cli.hydra_app.trust import pop_trust
 from sac_cli.learners.backends import choose_backend
-from sac_cli.runs.directory import RunDirectory
+from sac_cli.runs.checks import check_fit, check_target_entropy, memory_needed, starting_weights
 from sac_cli.state import derived_seed
+from sac_cli.storage.directory import RunDirectory
 from sac_cli.sweeps.job import Job
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from sac_cli.api.checks import machine_memory
-from sac_cli.compose.plugins import HydraSetup
+from sac_cli.hydra_app.plugins import HydraSetup
+from sac_cli.runs.checks import machine_memory
 from sac_cli.sweeps.job import DISK_FULL, Job, JobProcess
 
 _POLL_SECONDS = 0.02

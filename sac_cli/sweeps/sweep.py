@@ -5,16 +5,16 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sac_cli.api.launch import pop_path
-from sac_cli.api.signals import StopRequest
-from sac_cli.compose.grid import compose_job, grid
-from sac_cli.compose.layers import NoEffect
-from sac_cli.compose.overrides import ends_of, is_sweep, single_values, split
-from sac_cli.compose.plugins import HydraSetup
 from sac_cli.config import Config, rules
 from sac_cli.config.schema import Settings
 from sac_cli.errors import RunError, UsageError, write_error
-from sac_cli.runs.directory import RunDirectory, exclusive, make_directory, new_directory
+from sac_cli.hydra_app.grid import compose_job, grid
+from sac_cli.hydra_app.layers import NoEffect
+from sac_cli.hydra_app.overrides import ends_of, is_sweep, single_values, split
+from sac_cli.hydra_app.plugins import HydraSetup
+from sac_cli.runs.launch import pop_path
+from sac_cli.runs.signals import StopRequest
+from sac_cli.storage.directory import RunDirectory, exclusive, make_directory, new_directory
 from sac_cli.sweeps.directory import SweepDirectory
 from sac_cli.sweeps.failures import Failures, in_starting_order
 from sac_cli.sweeps.job import Job

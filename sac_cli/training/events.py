@@ -49,8 +49,8 @@ class Broadcast(Listener):
     A view that raises is dropped, since it must not cost the run.
     """
 
-    def __init__(self, recorder: Listener, views: Sequence[Listener]) -> None:
-        self._recorder, self._views = recorder, list(views)
+    def __init__(self, writer: Listener, views: Sequence[Listener]) -> None:
+        self._writer, self._views = writer, list(views)
         self._notes: set[str] = set()
 
     def started(self, config: Config, directory: Path, backend: Backend, step: int) -> None:
@@ -74,7 +74,7 @@ class Broadcast(Listener):
             self._tell("noted", text)
 
     def _tell(self, event: str, *arguments: Any) -> None:
-        getattr(self._recorder, event)(*arguments)
+        getattr(self._writer, event)(*arguments)
         for view in list(self._views):
             try:
                 getattr(view, event)(*arguments)

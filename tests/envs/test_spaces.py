@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from sac_cli import load_policy
 from sac_cli.agent.weights import initial_weights
-from sac_cli.analysis.export import export
-from sac_cli.api.score import score
-from sac_cli.compose.layers import compose
 from sac_cli.envs.describe import describe, describe_actions, describe_observations
-from sac_cli.runs.checkpoint import Checkpoint
+from sac_cli.exporters.onnx import export
+from sac_cli.hydra_app.layers import compose
+from sac_cli.runs.scoring import score
+from sac_cli.storage.checkpoint import Checkpoint
 
 shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)
 leaves = st.one_of(

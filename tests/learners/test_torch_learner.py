@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from sac_cli.agent import categorical, losses
-from sac_cli.compose import library
+from sac_cli.hydra_app import library
 from tests.helpers import learner_for, random_inputs
 
 SMALL = {"networks.hidden": [8, 8], "batch_size": 16}

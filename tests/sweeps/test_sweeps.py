@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from sac_cli.runs.directory import RunDirectory
+from sac_cli.storage.directory import RunDirectory
 from sac_cli.sweeps import scheduling
 from sac_cli.sweeps.job import Job
 from tests.helpers import (

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sac_cli import UsageError, train
-from sac_cli.api.score import score
-from sac_cli.runs.checkpoint import read_checkpoint
+from sac_cli.runs.scoring import score
+from sac_cli.storage.checkpoint import read_checkpoint
 from tests.helpers import quick_train, rows, same_weights, toy, weights_of
 from tests.learners.test_oracle import output
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from sac_cli import load_policy, train
 from sac_cli.agent.normalisation import initial_statistics
-from sac_cli.analysis.export import export
-from sac_cli.compose.layers import compose
+from sac_cli.exporters.onnx import export
+from sac_cli.hydra_app.layers import compose
 from sac_cli.learners.contract import Batch
 from sac_cli.training.normaliser import Normaliser
 from tests.helpers import quick_train, rows, same_weights, toy, weights_of

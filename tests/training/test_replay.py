@@ -5,9 +5,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sac_cli.compose.layers import compose
-from sac_cli.runs.files import write_state
-from sac_cli.runs.saves import Saves
+from sac_cli.hydra_app.layers import compose
+from sac_cli.storage.files import write_state
+from sac_cli.storage.saves import Saves
 from sac_cli.training.draws import Draws
 from sac_cli.training.exploration import Exploration
 from sac_cli.training.replay import Replay, bytes_per_row

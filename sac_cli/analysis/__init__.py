@@ -1,1 +1,0 @@
-"""What is made from finished runs: statistics, reports, plots and exports."""

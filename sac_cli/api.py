@@ -1,0 +1,28 @@
+"""The Python interface, which does what the commands do."""
+
+import os
+from typing import Any
+
+from sac_cli.agent.policy import Policy
+from sac_cli.config import rules
+from sac_cli.storage.checkpoint import read_checkpoint
+
+
+def train(env: Any = None, **settings: Any) -> dict[str, Any]:
+    """Run what `sac-train` runs, and return the summary with the run's `directory`.
+
+    `env` is an id, or a function or class that makes the environment. The settings are those of
+    the command line, dotted or nested: `train("Hopper-v5", alpha=0.2, eval={"every": 5000})`.
+
+    Raises UsageError before anything is written, and RunError for a run that failed. Ctrl-C saves
+    the run and then raises KeyboardInterrupt.
+    """
+    # A controller that only loads a policy should not wait for Hydra and Gymnasium.
+    from sac_cli.runs.launch import launch_from_python
+
+    return launch_from_python(env, settings)
+
+
+def load_policy(path: str | os.PathLike[str]) -> Policy:
+    """The policy in a checkpoint file, or in a run directory's best checkpoint."""
+    return read_checkpoint(rules.path(os.fspath(path))).policy()

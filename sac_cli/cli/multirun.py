@@ -1,0 +1,86 @@
+"""sac-train -m, and how a sweep ends."""
+
+from contextlib import suppress
+
+from sac_cli.cli.console import out, plain, show_command, show_error
+from sac_cli.cli.sweep_view import watch
+from sac_cli.config.files import dump_yaml
+from sac_cli.config.references import references_in
+from sac_cli.envs import ids
+from sac_cli.errors import DiskFull, RunError, UsageError
+from sac_cli.hydra_app.overrides import command
+from sac_cli.sweeps.sweep import Sweep
+
+_LEADERS, _FRESH_SEEDS = 3, 5
+
+
+def sweep(texts: dict[str, str], print_only: bool) -> int:
+    work = Sweep(texts, watch)
+    if print_only:
+        print("---\n".join(dump_yaml(config.to_stored()) for config in work.configs()), end="")
+        return 0
+    try:
+        work.run()
+    except DiskFull as error:
+        show_error(str(error))
+        if work.directory.marking():
+            show_command("Carry on with:", _again(work, texts))
+        return 1
+    except RunError as error:  # What the jobs did is still worth showing.
+        show_error(str(error))
+        return _conclude(work, texts) or 1
+    except KeyboardInterrupt:
+        if not work.stop():  # It had not begun.
+            raise
+    return _conclude(work, texts)
+
+
+def _conclude(work: Sweep, texts: dict[str, str]) -> int:
+    from sac_cli.cli.ranking_view import show_ranking
+    from sac_cli.hydra_app.spelling import repeat_command
+    from sac_cli.reports.ranking import rank  # SciPy is slow to load, so not before the jobs.
+    from sac_cli.reports.results import find_results
+
+    path = work.directory.path
+    results = find_results([path])
+    ranking = rank(results)
+    show_ranking(ranking)
+    out.print()
+    show_command("Plots and a page:", command("sac-report", {"runs": path}))
+    unfinished = [result for result in results if result.status != "finished"]
+    if work.is_search:
+        show_command("Continue the search with:", _again(work, texts))
+        if ranking.groups:
+            first = max(result.config.seed for result in results if result.config) + 1
+            seeds = range(first, first + _FRESH_SEEDS)
+            commands = [repeat_command(g.config, seeds) for g in ranking.groups[:_LEADERS]]
+            show_command(
+                "One seed flatters the leaders. Run them again on fresh seeds:", "\n".join(commands)
+            )
+    elif unfinished:
+        out.print(
+            plain(f"{len(unfinished)} of {len(results)} jobs did not finish."), style="bold red"
+        )
+        show_command("Carry on with:", _again(work, texts))
+    if work.stop.signal:
+        return 128 + work.stop.signal
+    if work.is_search:  # Trials interrupted on an earlier day are not this command's failure.
+        unfinished = [result for result in unfinished if result.path.absolute() in work.attempted]
+    return 1 if unfinished else 0
+
+
+def _again(work: Sweep, texts: dict[str, str]) -> str:
+    """The command that carries the sweep on."""
+    path = work.directory.path
+    if work.is_search:
+        return command("sac-train", texts | {"out": path}, ["-m"])
+    again = {key: text for key, text in texts.items() if key.startswith("hydra")}
+    tasks = []
+    for job in work.directory.jobs():
+        with suppress(UsageError):
+            tasks.append(job.read_config().env)
+    if code := ",".join(dict.fromkeys(task.id for task in tasks if ids.names_code(task.id))):
+        again["env"] = code
+    if any(references_in(task.kwargs) for task in tasks):
+        again["trust"] = "true"
+    return command("sac-train", {"resume": path} | again | (texts if "resume" in texts else {}))

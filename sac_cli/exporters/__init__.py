@@ -1,0 +1,1 @@
+"""The acting policy, translated for other runtimes."""

@@ -1,0 +1,76 @@
+"""The config of a resumed run: the stored one, with the few changes that are allowed."""
+
+from sac_cli.config import Config
+from sac_cli.config.schema import Settings
+from sac_cli.envs import ids
+from sac_cli.envs.make import resolve_id
+from sac_cli.errors import UsageError
+from sac_cli.hydra_app.layers import expand, read_settings
+from sac_cli.hydra_app.trust import pop_trust, stored_task
+from sac_cli.storage import migration
+from sac_cli.storage.directory import RunDirectory
+from sac_cli.storage.saves import Saves
+
+MAY_CHANGE = (
+    *("total_steps", "backend", "device", "threads"),
+    *("eval.every", "log.every", "save.every"),
+)
+
+
+def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
+    stored = directory.read_config()
+    typed = dict(settings)
+    trust = pop_trust(typed)
+    changes = read_settings(typed.pop("config", None)) | expand(typed)
+    named = resolve_id(str(changes.pop("env.id"))) if "env.id" in changes else None
+    changes["env.id"] = stored_task(stored.env, named, changes, trust)["env.id"]
+    config = Config.from_dict(stored.settings() | changes)
+    _refuse_changes(stored, config, "")
+
+    saves = Saves(directory.resume)
+    if saves.exists():
+        try:
+            state = saves.peek()
+            saved, step = (
+                Config.from_stored(migration.settings(state["config"])),
+                int(state["step"]),
+            )
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise UsageError(f"{saves.state_file} is not a save from sac-train.") from None
+        _refuse_changes(saved, config, f" It was edited in {directory.config}.")
+        if config.total_steps <= step - config.env.num:
+            raise UsageError(
+                f"total_steps={config.total_steps} is behind the run, which has taken {step} "
+                "steps. Ask for more, or leave it out."
+            )
+    elif _had_saved(directory) and not directory.is_finished(config):
+        raise UsageError(
+            f"{directory.path} has lost its resume/ folder, and starting over would overwrite its "
+            "results. Restore the folder, or start a new run from its checkpoints with init=."
+        )
+    return config
+
+
+def _had_saved(directory: RunDirectory) -> bool:
+    """A run that was killed before its first save may have a best checkpoint, but says so."""
+    status = directory.read_summary().get("status")
+    return (
+        directory.last.exists() or status == "finished" or (directory.best.exists() and not status)
+    )
+
+
+def _refuse_changes(before: Config, after: Config, where: str) -> None:
+    old, new = before.settings(), after.settings()
+    if ids.permitted(before.env.id, [after.env.id]) == after.env.id:
+        old["env.id"] = after.env.id
+    changed = [
+        f"{key} (from {old.get(key)} to {new.get(key)})"
+        for key in old | new
+        if key not in MAY_CHANGE and repr(old.get(key)) != repr(new.get(key))
+    ]
+    if changed:
+        raise UsageError(
+            f"A resumed run cannot change {', '.join(changed)}.{where} Only "
+            f"{', '.join(MAY_CHANGE)} may change. For anything else start a new run, with init= "
+            "to keep the networks."
+        )

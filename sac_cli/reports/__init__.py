@@ -1,0 +1,1 @@
+"""What is made from finished runs: statistics, rankings, pages and plots."""

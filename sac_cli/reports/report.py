@@ -1,0 +1,127 @@
+"""Writing report.html, report.csv and curves.png."""
+
+import base64
+import csv
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from matplotlib.figure import Figure
+
+from sac_cli.errors import UsageError
+from sac_cli.hydra_app.overrides import as_text
+from sac_cli.reports.formatting import figure, marked, percent
+from sac_cli.reports.plots import COLOURS, Curve, curves_figure, png, run_figure
+from sac_cli.reports.ranking import Group, Ranking
+from sac_cli.storage.directory import RunDirectory
+from sac_cli.storage.files import write_atomically
+from sac_cli.storage.home import without_home
+
+_ENVIRONMENTS_DRAWN = 12
+
+
+def write_report(ranking: Ranking, directory: Path) -> Path:
+    """Returns the page's path."""
+    is_its_own = [result.path.resolve() for result in ranking.results] == [directory.resolve()]
+    if RunDirectory(directory).metrics.exists() and not is_its_own:
+        raise UsageError(f"{directory} holds a run, with its own curves.png. Choose another out=.")
+    curves = png(ranking_figure(ranking)) if ranking.leaderboards else None
+    diagnostics = None
+    first, *others = ranking.results
+    if not others and first.status != "unreadable":
+        diagnostics = _diagnostics(RunDirectory(first.path))
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, finalize=_shareable
+    )
+    templates.filters |= {"figure": figure, "marked": marked, "percent": percent}
+    templates.filters |= {"base64": lambda data: base64.b64encode(data).decode()}
+    page = templates.get_template("report.html").render(
+        ranking=ranking,
+        curves=curves,
+        diagnostics=diagnostics,
+        groups_drawn=len(COLOURS),
+        environments_drawn=_ENVIRONMENTS_DRAWN,
+    )
+    files = {
+        "report.html": page.encode(errors="replace"),
+        "report.csv": _table(ranking).encode(errors="replace"),
+        "curves.png": diagnostics or curves or _nothing_to_draw(),
+    }
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            write_atomically(directory / name, content)
+    except OSError as error:
+        raise UsageError(f"Cannot write in {directory}: {error.strerror}. Add out=DIR.") from None
+    return directory / "report.html"
+
+
+def _shareable(value: Any) -> Any:
+    return without_home(str(value)) if isinstance(value, Path) or type(value) is str else value
+
+
+def ranking_figure(ranking: Ranking) -> Figure:
+    leaderboards = ranking.leaderboards[:_ENVIRONMENTS_DRAWN]
+    return curves_figure(
+        [(c.name, [*map(curve_of, c.groups[: len(COLOURS)])]) for c in leaderboards]
+    )
+
+
+def _diagnostics(run: RunDirectory) -> bytes | None:
+    try:
+        return png(run_figure(run))
+    except (OSError, TypeError, ValueError, csv.Error):  # It has not begun, or lost a table.
+        return None
+
+
+def _nothing_to_draw() -> bytes:
+    empty = Figure(figsize=(4, 1))
+    empty.text(0.5, 0.5, "No run has finished.", ha="center")
+    return png(empty)
+
+
+def curve_of(group: Group) -> Curve:
+    """Over the steps at which every seed was evaluated."""
+    tables = [run.evaluations for run in group.runs.values()]
+    steps = np.array(sorted(set.intersection(*(set(table["step"]) for table in tables))))
+
+    def column(name: str) -> np.ndarray:
+        by_step = [dict(zip(table["step"], table[name], strict=True)) for table in tables]
+        return np.array([[values[step] for step in steps] for values in by_step])
+
+    returns = column("return_mean")
+    spread = returns.std(axis=0, ddof=1) if len(tables) > 1 else None
+    name = f"#{group.rank} {group.label}" + " (cut off)" * group.cut_off
+    return Curve(name, steps, column("seconds").mean(axis=0), returns.mean(axis=0), spread)
+
+
+def _table(ranking: Ranking) -> str:
+    """A row for each group, and then one for each run that is not ranked."""
+    keys = dict.fromkeys(key for group in ranking.groups for key in group.settings if key != "env")
+    figures = ("seeds", "failed", "mean", "iqm", "ci_low", "ci_high", "cut_off")
+    columns = ["env", "rank", *keys, *figures, "command", "status", "path", "cause"]
+    rows: list[dict[str, Any]] = [
+        group.settings | group.to_dict() | {"seeds": len(group.seeds), "status": "ranked"}
+        for group in ranking.groups
+    ]
+    for result in ranking.left_out:
+        env = result.config and result.config.env.id
+        rows.append(
+            {"env": env, "status": result.status, "path": str(result.path), "cause": result.cause}
+        )
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(without_home(row.get(column))) for column in columns] for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula, unless it has an apostrophe."""
+    if isinstance(value, list | dict | bool):
+        return as_text("", value)
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return "'" + value
+    return value

@@ -1,0 +1,113 @@
+"""From a request to a run, new or resumed."""
+
+import os
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from sac_cli.config import Config, rules
+from sac_cli.config.schema import Settings, flatten
+from sac_cli.envs import ids
+from sac_cli.envs.make import EnvFunction
+from sac_cli.errors import RunError, UsageError
+from sac_cli.hydra_app.layers import compose
+from sac_cli.hydra_app.resume import resumed_config
+from sac_cli.runs.run import Run
+from sac_cli.runs.watchdog import Hung, Watchdog
+from sac_cli.storage.directory import (
+    RunDirectory,
+    Summary,
+    exclusive,
+    make_directory,
+    new_directory,
+)
+from sac_cli.training.events import Listener
+
+
+@dataclass(frozen=True)
+class Outcome:
+    config: Config
+    directory: Path
+    summary: Summary
+    signal: int | None = None  # The one that stopped the run.
+
+
+def launch(
+    settings: Settings,
+    function: EnvFunction | None = None,
+    listeners: Sequence[Listener] = (),
+    last_words: Callable[[Outcome], object] = lambda _: None,
+) -> Outcome:
+    """Train as the settings say. Among them may be `out` or `resume`.
+
+    `last_words` is called instead of returning, if the process must end under a hung environment.
+    """
+    settings = dict(settings)
+    out, resume = (pop_path(settings, key) for key in ("out", "resume"))
+    stop = Watchdog(spared=psutil.Process().children())
+    with ExitStack() as watching, ExitStack() as resources:
+        if resume is None:
+            config = compose(settings)
+            directory = RunDirectory(out or new_directory(ids.short_name(config.env.id)))
+            directory.check_free()
+            run = Run(config, directory, function, listeners, resources)
+            make_directory(directory.path)
+            resources.enter_context(exclusive(directory.path))
+            directory.check_free()  # Another process may have come first.
+        else:
+            if out is not None:
+                raise UsageError("A resumed run stays in its directory. Leave out= out.")
+            directory = RunDirectory(resume)
+            directory.read_config()  # Leave no lock file where there is no run.
+            resources.enter_context(exclusive(directory.path))
+            config = resumed_config(directory, settings)
+            if directory.is_finished(config):
+                return Outcome(config, directory.shown, directory.read_summary())
+            run = Run(config, directory, function, listeners, resources)
+        stop.last_resort = lambda n: last_words(Outcome(config, directory.shown, run.abandon(), n))
+        summary = run.execute(watching.enter_context(stop))
+        with suppress(Hung):  # Closing may hang too.
+            resources.close()
+    return Outcome(config, directory.shown, summary, stop.signal)
+
+
+def pop_path(settings: Settings, key: str) -> Path | None:
+    value = settings.pop(key, None)
+    return None if value is None else rules.checked(key, value, rules.path)
+
+
+def launch_from_python(env: Any, keywords: dict[str, Any]) -> dict[str, Any]:
+    settings = flatten(_plain(keywords))
+    function = env if callable(env) else None
+    if isinstance(env, dict):
+        settings = flatten({"env": _plain(env)}) | settings
+    elif function or isinstance(env, str):
+        settings["env"] = ids.function_id(env) if function else env
+    elif env is not None:
+        raise UsageError(
+            "train needs an id or a function that makes the environment, not an instance, "
+            "since it makes another to evaluate in: train(lambda: MyEnv(...))."
+        )
+    outcome = launch(settings, function)
+    if outcome.signal is not None:
+        signal.raise_signal(outcome.signal)  # Now that the run is saved, it has its usual effect.
+        if outcome.summary["status"] != "finished":
+            raise RunError(f"The run in {outcome.directory} was stopped by a signal, and saved.")
+    return outcome.summary | {"directory": str(outcome.directory.absolute())}
+
+
+def _plain(value: Any) -> Any:
+    """Scripts pass paths, tuples and NumPy's numbers where a command line has text and lists."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

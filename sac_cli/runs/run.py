@@ -1,0 +1,290 @@
+"""One run from start to end: its parts wired together, and its saves and summary."""
+
+import platform
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from importlib.metadata import PackageNotFoundError, version
+
+from threadpoolctl import threadpool_limits
+
+from sac_cli.agent.weights import initial_weights
+from sac_cli.config import Config
+from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.fingerprint import fingerprint
+from sac_cli.envs.make import EnvFunction
+from sac_cli.envs.spaces import Spaces
+from sac_cli.envs.vector import instance_seed, make_vector_env
+from sac_cli.errors import DivergenceError, EnvError, RunError, UsageError, write_error
+from sac_cli.learners.backends import choose_backend, make_learner
+from sac_cli.runs import instances
+from sac_cli.runs.checks import check_fit, starting_weights, taken_from_init
+from sac_cli.runs.retention import best_to_beat
+from sac_cli.runs.watchdog import Hung
+from sac_cli.storage.directory import RunDirectory, Summary
+from sac_cli.storage.saves import Saves
+from sac_cli.training.evaluator import Evaluator
+from sac_cli.training.events import Broadcast, Listener
+from sac_cli.training.loop import Loop, Stopped
+from sac_cli.training.normaliser import Normaliser
+from sac_cli.training.run_writer import RunWriter
+from sac_cli.training.trainer import Trainer
+
+_AFTER_DIVERGENCE = (
+    "Resuming would only repeat this. Start a new run with a lower lr or tau, or with rewards and "
+    "observations scaled nearer to 1 (see reward_scale and normalise)."
+)
+
+
+class Run:
+    def __init__(
+        self,
+        config: Config,
+        directory: RunDirectory,
+        function: EnvFunction | None,
+        views: Sequence[Listener],
+        resources: ExitStack,
+    ) -> None:
+        """Builds and checks everything, and loads the last save if there is one. Writes nothing."""
+        self.config, self.directory = config, directory
+        self._saves = Saves(directory.resume)
+        self._backend = choose_backend(config)
+        self._exact = True  # Whether it is still the run that would have come without a break.
+        self._may_save = False
+        self._notes: list[str] = []
+        resuming = self._saves.exists()
+
+        with ExitStack() as until_taken_over:
+            first = Adapter(config.env, function, instance_seed(config.seed, 0))
+            until_taken_over.callback(first.close)
+            spaces = self._spaces = first.spaces
+            self._code = fingerprint(config.env.id, first.env)
+            check_fit(config, spaces)
+            if resuming:  # They come from the save.
+                weights = initial_weights(config, spaces.observation.size, spaces.action.size)
+            else:
+                weights = starting_weights(config, spaces)
+                self._notes += taken_from_init(config)
+            eval_env = None
+            if config.eval.episodes:
+                eval_env = instances.evaluation_instance(config, function)
+                resources.callback(eval_env.close)
+            patience = instances.check(config, function, first, eval_env)
+            until_taken_over.pop_all()
+        envs = make_vector_env(config.env, function, config.seed, first)
+        resources.callback(envs.close)
+
+        learner = make_learner(self._backend.name, config, weights, spaces.action.size)
+        resources.enter_context(closing(learner))
+        resources.enter_context(threadpool_limits(1, user_api="blas"))
+        self._writer = RunWriter(directory, config, spaces, lambda text: self._events.noted(text))
+        self._events: Broadcast = Broadcast(self._writer, views)
+        self._trainer = Trainer(config, envs, spaces, learner, Normaliser(config, weights))
+        self._evaluator = Evaluator(config, eval_env, patience)
+        self._loop = Loop(config, self._trainer, self._evaluator, self._events)
+        self._versions = _versions()
+        self._summary: Summary = {}
+        if resuming:
+            self._load()
+
+    def execute(self, should_stop: Callable[[], bool]) -> Summary:
+        """However it ends, what is sound is saved."""
+        try:
+            self._begin()
+            try:
+                self._loop.train(self._save_with_snapshots, should_stop)
+                self._may_save = False
+                self._loop.conclude()
+            except Hung:
+                raise
+            except Stopped:
+                self._save_with_snapshots()
+                return self._end("interrupted")
+            return self._end("finished")
+        except Hung:
+            return self.abandon()
+        except KeyboardInterrupt:
+            self._end("interrupted")
+            raise
+        except Exception as error:
+            failure = self._failure(error)
+            with suppress(OSError):  # The disk may be full.
+                self._end("failed", str(failure))
+            raise failure from (error.__cause__ if isinstance(error, RunError) else error)
+
+    def abandon(self) -> Summary:
+        """End without the environment, which does not answer."""
+        if self._summary.get("status", "running") == "running":
+            self._events.noted("The environment does not return, so its step is given up.")
+            if trouble := self._save_what_is_sound():
+                self._events.noted(trouble.strip())
+            with suppress(OSError):
+                self._end("interrupted")
+        return self._summary
+
+    def _failure(self, error: Exception) -> RunError:
+        """Saves if that is possible, and names the cause."""
+        if isinstance(error, DivergenceError):
+            return DivergenceError(
+                f"Training diverged at step {self._trainer.step:,}: {error} {self._last_save()} "
+                + _AFTER_DIVERGENCE
+            )
+        if isinstance(error, EnvError):
+            return EnvError(f"{self._loop.place}: {error}{self._save_what_is_sound()}")
+        if isinstance(error, OSError) and _was_writing(error):
+            self._save_what_is_sound()  # It may have been another file that failed.
+            return write_error(self.directory.shown, error, self._last_save())
+        self._writer.noted("".join(traceback.format_exception(error)))
+        self._exact &= not self._may_save  # It may have struck in the middle of a step.
+        trouble = self._save_what_is_sound()
+        return RunError(
+            f"At step {self._trainer.step:,}: {type(error).__name__} in sac-cli itself: {error}. "
+            f"{self._last_save()}{trouble} Please report it, with the traceback in train.log."
+        )
+
+    def _save_what_is_sound(self) -> str:
+        """A failure here must not hide the one that led here, so it is returned as text."""
+        try:
+            self._save()
+        except Exception as error:
+            return f" Saving failed too ({error}). {self._last_save()}"
+        return ""
+
+    def _last_save(self) -> str:
+        if self._saves.step is None:
+            return "The run had not saved yet."
+        return f"The previous save is intact, at step {self._saves.step:,}."
+
+    def _begin(self) -> None:
+        step = self._trainer.step
+        self._evaluator.best = best_to_beat(self.directory, self._evaluator.best, step)
+        # In this order, a finished run that is being extended never looks finished too early.
+        if self.directory.config.exists():
+            self._write_summary("running")
+        self.directory.write_config(self.config)
+        self._write_summary("running")
+        self._events.started(self.config, self.directory.shown, self._backend, step)
+        if self._evaluator.best:
+            self._writer.improved(self._evaluator.best)
+        if self.config.warmup_steps >= self.config.total_steps:
+            self._notes.append("warmup_steps covers the whole run, so nothing will be learned.")
+        if lost := self._trainer.collector.return_to_saved_episodes():
+            self._exact = False
+            self._notes.append(
+                f"{lost} of {self.config.env.num} episodes in progress could not be replayed to "
+                "the saved state, so new ones begin. The run will not match an unbroken one. If "
+                "the environment carries state between episodes, give it state_dict() and "
+                "load_state_dict()."
+            )
+        for note in self._notes:
+            self._events.noted(note)
+        self._may_save = True
+
+    def _save_with_snapshots(self) -> None:
+        if self._may_save:
+            self._trainer.collector.take_snapshots()
+            self._save()
+
+    def _save(self) -> None:
+        if not self._may_save:
+            return
+        state = {
+            "config": self.config.to_stored(),
+            "spaces": self._spaces.to_dict(),
+            "step": self._trainer.step,
+            "code": self._code,
+            "exact": self._exact,
+            "loop": self._loop.state(),
+            "tables": self._writer.state(),
+        }
+        self._saves.write(state, self._trainer.replay)
+        weights = self._trainer.weights()
+        self._writer.write_checkpoint(self.directory.last, weights, self._trainer.step)
+        self._write_summary("running")
+        self._writer.noted(f"Step {self._trainer.step}: saved.")
+
+    def _load(self) -> None:
+        try:
+            saved_spaces = Spaces.from_dict(self._saves.peek()["spaces"])
+            if saved_spaces != self._spaces:
+                difference = saved_spaces.difference(self._spaces) or "its action bounds differ"
+                raise UsageError(
+                    f"The environment has changed since the save: {difference}. "
+                    "Change it back, or start a new run."
+                )
+            state = self._saves.read(self._trainer.replay)
+            self._loop.load_state(state["loop"])
+            self._writer.load_state(state["tables"])
+            self._exact, code = bool(state["exact"]), state["code"]
+            if self._trainer.step != state["step"]:
+                raise ValueError("its segments do not end at its step")
+        except (LookupError, TypeError, ValueError) as error:
+            raise UsageError(
+                f"The save in {self.directory.resume} is damaged ({error!r}). Restore it from a "
+                "copy, or start a new run from its networks with init=."
+            ) from None
+        if damage := self._saves.damage:
+            self._notes.append(
+                f"{damage} Going on from the save before, at step {state['step']:,}."
+            )
+        if code and code.rpartition("+")[2] != self._code:
+            self._notes.append(
+                "The environment's code has changed since the save. The buffer holds what the old "
+                "code did, and reports will keep this run apart from those of either."
+            )
+            code += f"+{self._code}"
+        self._code = code
+
+    def _end(self, status: str, error: str | None = None) -> Summary:
+        self._writer.flush()
+        summary = self._write_summary(status, error)
+        self._writer.noted(f"Step {self._trainer.step}: {status}. {error or ''}".rstrip())
+        try:
+            from sac_cli.reports.plots import draw_run  # Matplotlib is slow to load.
+
+            draw_run(self.directory)
+        except Exception as problem:
+            if error is None:
+                self._events.noted(f"curves.png was not drawn: {problem!r}")
+        return summary
+
+    def _write_summary(self, status: str, error: str | None = None) -> Summary:
+        seconds, steps, alpha = self._loop.seconds, self._trainer.step, self.config.alpha
+        final, best = self._evaluator.last if status == "finished" else {}, self._evaluator.best
+        self._summary = {
+            "status": status,
+            "env": self.config.env.id,
+            "steps": steps,
+            "updates": self._trainer.learner.updates,
+            "seconds": seconds,
+            "steps_per_second": steps / seconds if seconds else None,
+            "backend": self._backend.name,
+            "final_return": final.get("return"),
+            "final_cut_off": final.get("cut_off", False),
+            "best_return": best.get("return"),
+            "best_cut_off": best.get("cut_off", False),
+            "best_step": best.get("step"),
+            "target_entropy": alpha.target(self._spaces.action.size) if alpha.learned else None,
+            "exact": self._exact,
+            "code": self._code,
+            "error": error,
+            "versions": self._versions,
+        }
+        self.directory.write_summary(self._summary)
+        return self._summary
+
+
+def _was_writing(error: OSError) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    modules = (str(frame.f_globals.get("__name__")) for frame, _ in frames)
+    return any(
+        name.startswith(("sac_cli.storage.", "sac_cli.training.run_writer")) for name in modules
+    )
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in ("sac-cli", "gymnasium", "mujoco", "numba", "numpy", "torch"):
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return versions

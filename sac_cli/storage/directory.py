@@ -1,0 +1,123 @@
+"""Where a run's files are, and who may write them."""
+
+import json
+import secrets
+import string
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from sac_cli.config import Config
+from sac_cli.config.files import dump_yaml, read_yaml
+from sac_cli.errors import UsageError
+from sac_cli.storage import migration
+from sac_cli.storage.files import FORMAT_VERSION, check_version, write_atomically
+
+Summary = dict[str, Any]
+
+SWEEP_FILE = "sweep.json"
+
+
+def new_directory(group: str) -> Path:
+    """`outputs/<group>/<date>_<time>_<suffix>`. The suffix parts runs that start in one second."""
+    suffix = "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(4))
+    return Path("outputs", group, f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{suffix}")
+
+
+def make_directory(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot create {path}: {error.strerror}. Choose another out=.") from None
+
+
+@contextmanager
+def exclusive(directory: Path) -> Iterator[None]:
+    """Hold a directory against other processes. The system lets go if this one dies."""
+    lock = FileLock(directory / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UsageError(
+            f"{directory} is in use by another process. Wait for it to end, or stop it first."
+        ) from None
+    except OSError as error:
+        raise UsageError(f"Cannot write in {directory}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class RunDirectory:
+    def __init__(self, path: Path) -> None:
+        self.shown = path  # As the user gave it.
+        self.path = path = path.absolute()  # An environment may change the working directory.
+        self.config = path / "config.yaml"
+        self.summary = path / "summary.json"
+        self.metrics = path / "metrics.csv"
+        self.evaluations = path / "eval.csv"
+        self.log = path / "train.log"
+        self.curves = path / "curves.png"
+        self.tensorboard = path / "tensorboard"
+        self.checkpoints = path / "checkpoints"
+        self.best = self.checkpoints / "best.safetensors"
+        self.last = self.checkpoints / "last.safetensors"
+        self.resume = path / "resume"
+
+    def check_free(self) -> None:
+        """Refuse a directory in which a new run would overwrite anything."""
+        if self.path.is_file():
+            raise UsageError(f"{self.shown} is a file. Give out= a directory.")
+        ours = (self.config, self.summary, self.metrics, self.evaluations, self.log, self.curves)
+        folders = (self.checkpoints, self.resume, self.tensorboard)
+        for path in (*ours, *folders, self.path / SWEEP_FILE):
+            if path.exists():
+                raise UsageError(
+                    f"{self.shown} already holds a run or a sweep ({path.name} is there). "
+                    "Choose another out=, or carry it on with resume=."
+                )
+
+    def read_config(self) -> Config:
+        if not self.config.is_file():
+            raise UsageError(
+                f"There is no run in {self.shown}: give the directory that holds its config.yaml."
+            )
+        data = read_yaml(self.config, stored=True)
+        try:
+            return Config.from_stored(migration.settings(data))
+        except UsageError as error:
+            raise UsageError(f"{self.config}: {error}") from None
+
+    def write_config(self, config: Config) -> None:
+        write_atomically(self.config, dump_yaml(config.to_stored()).encode())
+
+    def read_summary(self) -> Summary:
+        """Empty for a run that has not begun."""
+        try:
+            summary = dict(json.loads(self.summary.read_bytes()))
+        except FileNotFoundError:
+            return {}
+        except (OSError, TypeError, ValueError, RecursionError) as error:
+            raise UsageError(
+                f"{self.summary} is unreadable ({error}). Delete it to resume."
+            ) from None
+        check_version(self.summary, summary.get("format_version"))
+        is_current = summary["format_version"] == FORMAT_VERSION
+        return summary if is_current else migration.summary(summary, self.log)
+
+    def is_finished(self, config: Config) -> bool:
+        summary = self.read_summary()
+        return summary.get("status") == "finished" and summary.get("steps", 0) >= config.total_steps
+
+    def summary_stamp(self) -> int | None:
+        """Changes whenever the summary is written."""
+        return self.summary.stat().st_mtime_ns if self.summary.exists() else None
+
+    def write_summary(self, summary: Summary) -> None:
+        content = json.dumps(summary | {"format_version": FORMAT_VERSION}, indent=2)
+        write_atomically(self.summary, content.encode() + b"\n")

@@ -1,0 +1,96 @@
+"""metrics.csv and eval.csv."""
+
+import csv
+import io
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sac_cli.state import State
+from sac_cli.storage import migration
+from sac_cli.storage.files import write_atomically
+
+METRICS_COLUMNS = (
+    *("step", "episode_return", "episode_length", "success_rate", "episodes"),
+    *("q_loss", "policy_loss", "value_loss", "alpha_loss", "q", "entropy", "alpha"),
+    *("steps_per_second", "seconds"),
+)
+EVAL_COLUMNS = (
+    *("step", "return_mean", "return_std", "return_min", "return_max", "length_mean"),
+    *("success_rate", "episodes", "seconds", "cut_off"),
+)
+
+
+class Table:
+    """A CSV file that grows by rows. A figure that does not exist is an empty cell.
+
+    Rows that the file will not take wait for the next try, and are part of a save meanwhile.
+    """
+
+    def __init__(self, path: Path, columns: Sequence[str]) -> None:
+        self.path, self._columns = path, columns
+        self._rows, self._unwritten = 0, ""
+        self._torn_at: int | None = None  # Where a write began that failed.
+
+    def open(self) -> None:
+        """Rows past the save are dropped, and will come again."""
+        kept = _records(self.path)[1 : 1 + self._rows] if self._rows and self.path.exists() else []
+        content = "".join(map(_line, [self._columns, *kept])).encode(errors="backslashreplace")
+        write_atomically(self.path, content)
+        self._rows = len(kept)
+
+    def append(self, row: Mapping[str, Any]) -> None:
+        self._unwritten += _line(row.get(name) for name in self._columns)
+        self.flush()
+
+    def flush(self, sync: bool = False) -> None:
+        with self.path.open("ab") as file:
+            if self._torn_at is None:
+                self._torn_at = file.tell()
+            else:
+                file.truncate(self._torn_at)
+            file.write(self._unwritten.encode())
+            file.flush()
+            self._rows += self._unwritten.count("\n")
+            self._torn_at, self._unwritten = None, ""
+            if sync:
+                os.fsync(file.fileno())
+
+    def state(self) -> State:
+        return {"rows": self._rows, "unwritten": self._unwritten}
+
+    def load_state(self, state: State) -> None:
+        self._rows, self._unwritten = int(state["rows"]), str(state["unwritten"])
+
+
+def _line(cells: Iterable[Any]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)  # It quotes the characters of its own line ending, \r\n.
+    return line.getvalue()[:-2] + "\n"
+
+
+def _records(path: Path) -> list[list[str]]:
+    """The header and the rows. A last row that is half written is left out."""
+    text = path.read_bytes().decode("utf-8-sig")
+    whole = io.StringIO(text[: text.rfind("\n") + 1], newline="")
+    return migration.evaluations(list(csv.reader(whole)))
+
+
+def is_appendable(path: Path) -> bool:
+    try:
+        columns = tuple(name for name in read_table(path) if not name.startswith("info/"))
+    except (ValueError, csv.Error):
+        return False
+    return columns in (METRICS_COLUMNS, EVAL_COLUMNS, ())
+
+
+def read_table(path: Path, last: int | None = None) -> dict[str, list[float]]:
+    """Columns by name, with NaN for empty cells."""
+    header, *rows = _records(path) or [[]]
+    rows = [row for row in rows[-(last or 0) :] if len(row) == len(header)]
+    return {
+        name: [float(row[index]) if row[index] else math.nan for row in rows]
+        for index, name in enumerate(header)
+    }

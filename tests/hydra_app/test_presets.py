@@ -1,0 +1,61 @@
+import gymnasium as gym
+import pytest
+
+from sac_cli.hydra_app import library
+from sac_cli.hydra_app.grid import grid
+from sac_cli.hydra_app.layers import compose
+from tests.helpers import quick_train
+
+TASKS = library.options("env")
+PAPERS = ("Hopper", "Walker2d", "HalfCheetah", "Ant", "Humanoid")
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_preset_holds_only_differences_and_serves_every_version(task):
+    preset, base = library.load(f"env/{task}"), library.load("config")
+    assert "algo" not in preset and all(base[key] != value for key, value in preset.items())
+    versions = [env for env in gym.registry if env.startswith(f"{task}-v")]
+    assert versions
+    for env in versions:
+        settings = compose({"env": env}).settings()
+        assert {key: settings[key] for key in preset} == preset
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("task", TASKS)
+def test_a_preset_trains(task):
+    summary = quick_train(task, total_steps=120, **{"env.max_episode_steps": 30})
+    assert (summary["status"], summary["updates"]) == ("finished", 20)
+
+
+@pytest.mark.parametrize("task", PAPERS)
+def test_the_papers_tasks_keep_the_papers_settings(task):
+    warmup = 10_000 if task in ("HalfCheetah", "Ant") else 1_000
+    papers = {"total_steps": 1_000_000, "warmup_steps": warmup}
+    assert library.load("config") | library.load(f"env/{task}") == library.load("config") | papers
+
+
+def test_a_task_whose_name_only_starts_alike_gets_no_preset():
+    assert compose({"env": "HumanoidStandup-v5"}).total_steps == 100_000
+    assert compose({"env": "BipedalWalkerHardcore-v3"}).total_steps == 100_000
+
+
+def test_every_experiment_has_its_jobs():
+    assert {name: len(grid({"experiment": name})) for name in library.options("experiment")} == {
+        "ant_plateau": 3,
+        "full_length": 5,
+        "learning_curves": 18,
+        "reward_scale": 6,
+        "sac_plus": 30,
+        "sac_plus_longer": 2,
+        "sac_plus_parts": 36,
+        "sac_plus_small_tasks": 6,
+        "small_tasks": 21,
+        "target_smoothing": 50,
+        "temperature": 65,
+    }
+
+
+def test_typed_keys_replace_an_experiments_own_in_each_of_its_grids():
+    configs = grid({"experiment": "reward_scale", "seed": "7"})
+    assert [(c.alpha.value, c.reward_scale, c.seed) for c in configs] == [(1, 5, 7), (0.2, 1, 7)]

@@ -1,0 +1,145 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from sac_cli import UsageError, train
+from tests.helpers import ROOT, habit, quick_arguments, quick_train, rows, sh, summary, toy
+
+
+def report(runs="runs"):
+    return json.loads(sh("sac-report", f"runs={runs}", "json=true").stdout)
+
+
+def test_every_seed_is_evaluated_from_the_same_start_states():
+    quick_train(out="first", total_steps=5)
+
+    def score(**settings):  # Of the same weights: nothing is learned in five steps.
+        return quick_train(init="first", total_steps=5, **settings)["final_return"]
+
+    assert score(seed=1) == score(seed=2) != score(seed=2, **{"eval.seed": 9})
+
+
+def test_old_and_new_runs_are_not_pooled():
+    shutil.copytree(ROOT / "tests/storage/stored/format_1", "runs/old")
+    train(config="runs/old/config.yaml", seed=77, out="runs/new")
+    assert sorted(len(row["seeds"]) for row in report()) == [1, 1]
+    assert "other start states" in sh("sac-report", "runs=runs").stdout
+
+
+@pytest.mark.parametrize("edited", ["plant.py", "parts/gears.py"])
+def test_runs_across_an_edit_are_kept_apart(edited):
+    Path("parts").mkdir()
+    Path("parts/gears.py").write_text("RATIO = 1\n")
+    Path("plant.py").write_text("from parts import gears\nfrom tests.habits import Cart\n")
+
+    def run(seed, added):
+        Path(edited).write_text(Path(edited).read_text() + added)
+        quick_train("plant.py:Cart", seed=seed, total_steps=30, out=f"runs/{seed}")
+
+    run(0, "")
+    run(1, "\n# Only a comment.\n")
+    run(2, "RATIO = 2\n")
+    assert sorted(row["seeds"] for row in report()) == [[0, 1], [2]]
+    assert "code was edited" in sh("sac-report", "runs=runs").stdout
+    for seed in (0, 2):
+        train("plant.py:Cart", resume=f"runs/{seed}", total_steps=40)
+        assert ("code has changed" in Path(f"runs/{seed}/train.log").read_text()) == (seed == 0)
+    assert sorted(row["seeds"] for row in report()) == [[0], [1], [2]]
+
+
+def test_a_script_is_told_apart_by_its_classes_and_not_by_its_seed(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    for seed, price in enumerate([1, 1, 2]):
+        Path("script.py").write_text(
+            f"import sac_cli, tests.habits\nPRICE = {price}\n"
+            "class Mine(tests.habits.Cart):\n"
+            "    def pay(self): return PRICE * super().pay()\n"
+            f"sac_cli.train(Mine, total_steps=5, seed={seed}, out='runs/{seed}')"
+        )
+        sh("python", "script.py")
+    assert sorted(row["seeds"] for row in report()) == [[0, 1], [2]]
+
+
+def test_a_setting_whose_seeds_crashed_does_not_win():
+    for tau, seed, final in ((0.1, 0, -1), (0.1, 1, None), (0.2, 0, -5), (0.2, 1, -6)):
+        file = Path(
+            quick_train(tau=tau, seed=seed, total_steps=5, out=f"runs/{tau}-{seed}")["directory"],
+            "summary.json",
+        )
+        ending = {"final_return": final, "status": "finished" if final else "failed"}
+        file.write_text(json.dumps(json.loads(file.read_text()) | ending))
+    assert [(row["mean"], row["failed"]) for row in report()] == [(-5.5, 0), (-1, 1)]
+    stdout = sh("sac-report", "runs=runs").stdout
+    assert "seeds  failed" in stdout and "Seeds of #2 failed" in stdout
+    table = csv.DictReader(Path("runs/report.csv").read_text().splitlines())
+    assert [row["failed"] for row in table] == ["0", "1", ""]
+
+
+def test_episodes_that_we_cut_off_are_marked_wherever_their_figure_is():
+    quick = quick_arguments(env=toy("Endless"), total_steps=10)
+    lines = sh("sac-train", *quick, "out=runs/one").stdout.splitlines()
+    lines += sh("sac-train", "-m", *quick, "out=sweep").stdout.splitlines()
+    lines += sh("sac-eval", "checkpoint=runs/one", "trust=true", "episodes=1").stdout.splitlines()[
+        :2
+    ]
+    lines += sh("sac-report", "runs=runs").stdout.splitlines()
+    with_figure = [line for line in lines if "10,000" in line and "Note" not in line]
+    assert len(with_figure) == 7 and all("(cut off)" in line for line in with_figure)
+    assert rows("runs/one/eval.csv")[0]["cut_off"] == "1" and summary("runs/one")["final_cut_off"]
+    assert report()[0]["cut_off"] and "10,000 (cut off)" in Path("runs/report.html").read_text()
+
+
+def test_the_terminal_shows_length_and_success_beside_the_return():
+    quick = *quick_arguments(env=habit("Judged"), total_steps=10), "env.kwargs.value=1"
+    assert sh("sac-train", *quick).stdout.count("length 20  success 100%") == 2
+    stdout = sh("sac-train", "-m", *quick).stdout
+    assert "length 20  success 100%" in stdout and "20     100%" in stdout
+
+
+def test_init_keeps_the_task_and_the_objective_unless_they_are_typed():
+    task = {"env.kwargs": {"gain": 0.1, "note": "a"}, "env.max_episode_steps": 7}
+    quick_train(
+        toy("Slider"), out="first", gamma=0.8, reward_scale=3, alpha=0.05, total_steps=5, **task
+    )
+    with pytest.raises(UsageError, match="trust=true"):
+        train(init="first")
+    tuned = sh(
+        "sac-train", "init=first", "trust=true", "total_steps=5", "env.kwargs.note=b", "out=second"
+    )
+    assert "env.kwargs.gain=0.1" in tuned.stdout and "gamma=0.8 reward_scale=3" in tuned.stdout
+    config = Path("second/config.yaml").read_text()
+    for line in (
+        "gain: 0.1",
+        "note: b",
+        "steps: 7",
+        "gamma: 0.8",
+        "scale: 3",
+        "learned: false",
+        "value: 0.05",
+    ):
+        assert line in config
+    typed = sh(
+        "sac-train", "init=first", "trust=true", "gamma=0.5", "alpha=learned", "--cfg", "job"
+    )
+    assert "gamma: 0.5" in typed.stdout and "learned: true" in typed.stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("alpha=0.2 alpha.target_entropy=-2", "alpha.target_entropy"),
+        ("-m alpha=0.2,0.5 alpha.target_entropy=-2", "alpha.target_entropy"),
+        ("eval.episodes=0 eval.seed=3", "eval.seed"),
+        ("env.subprocesses=true", "env.subprocesses"),
+    ],
+)
+def test_a_setting_without_effect_is_refused_by_name(line, named):
+    assert f"{named} has no effect" in sh("sac-train", *line.split(), "--cfg=job", status=2).stderr
+
+
+def test_in_a_sweep_a_setting_needs_an_effect_in_only_some_jobs():
+    line = "-m alpha=0.2,learned alpha.target_entropy=-2,-3 --cfg=job"
+    assert sh("sac-train", *line.split()).stdout.count("target_entropy:") == 3

@@ -4,15 +4,19 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import gymnasium as gym
 import numpy as np
 
 from sac_cli import train
+from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import initial_weights
+from sac_cli.envs.describe import describe
 from sac_cli.hydra_app.layers import compose
 from sac_cli.hydra_app.overrides import as_text
 from sac_cli.learners.backends import make_learner
-from sac_cli.learners.contract import Batch
+from sac_cli.learners.contract import Batch, Optimisation
 from sac_cli.storage.checkpoint import read_checkpoint
 
 ROOT = Path(__file__).parent.parent
@@ -99,13 +103,21 @@ def assert_same_run(first, second):
         assert summary(first)[key] == summary(second)[key]
 
 
+def spaces_of(observation, action_size):
+    if isinstance(observation, int):
+        observation = gym.spaces.Box(-np.inf, np.inf, (observation,))
+    action = gym.spaces.Box(-1, 1, (action_size,))
+    return describe(SimpleNamespace(observation_space=observation, action_space=action))
+
+
 def learner_for(backend, observation_size, action_size, change=None, **settings):
     """A learner with fresh weights, which `change` may edit first."""
     config = compose(settings)
-    weights = initial_weights(config, observation_size, action_size)
+    spec = AgentSpec.of(config, spaces_of(observation_size, action_size))
+    weights = initial_weights(spec, config.seed)
     if change:
         change(weights)
-    return make_learner(backend, config, weights, action_size)
+    return make_learner(backend, spec, Optimisation.of(config), weights)
 
 
 def random_inputs(rng, learner, observation_size):

@@ -1,5 +1,6 @@
 """Small real environments, sound and faulty, that the tests name as `toys.py:Class`."""
 
+import multiprocessing
 import os
 import subprocess
 import time
@@ -98,6 +99,17 @@ class OnlyOne(Slider):
         super().__init__()
 
 
+class Meeting(Slider):
+    def step(self, action):
+        if multiprocessing.parent_process():  # Not the check's instance.
+            Path(f"at-{self.total}-{os.getpid()}").touch()
+            deadline = time.monotonic() + 60
+            while len(list(Path().glob(f"at-{self.total}-*"))) < 4:
+                assert time.monotonic() < deadline, "the others never came"
+                time.sleep(0.01)
+        return super().step(action)
+
+
 class Endless(Slider):
     def step(self, action):
         return np.zeros(2), 1.0, False, False, {}
@@ -133,6 +145,7 @@ def with_spaces(kind):
         "infinite": ("action_space", spaces.Box(-np.inf, np.inf, (1,))),
         "largest": ("action_space", spaces.Box(-largest, largest, (1,))),
         "image": ("observation_space", spaces.Dict(eye=spaces.Box(0, 255, (8, 8, 3), np.uint8))),
+        "bytes": ("observation_space", spaces.Box(0, 9, (2,), np.uint8)),
         "sequence": ("observation_space", spaces.Sequence(spaces.Discrete(2))),
         "shape": ("observation_space", spaces.Box(-1, 1, (3,))),
         "key": ("observation_space", spaces.Dict(angle=spaces.Box(-1, 1, (2,)))),

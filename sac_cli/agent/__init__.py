@@ -1,1 +1,1 @@
-"""The networks, the squashed Gaussian, the losses and the acting policy."""
+"""What the agent is, as data: its spec, its weights, and the steps of its acting policy."""

@@ -139,9 +139,10 @@ class Config:
             )
 
     @property
-    def has_value_network(self) -> bool:
-        """Whether the next state's value comes from a V network or from the critics."""
-        return self.algo == "sac_v1"
+    def buffer_rows(self) -> int:
+        """In whole turns of the copies. A run shorter than its buffer reserves what it can fill."""
+        copies = self.env.num
+        return copies * min(self.buffer_size // copies, -(-self.total_steps // copies))
 
     @staticmethod
     def from_dict(data: Mapping[str, Any]) -> "Config":
@@ -149,7 +150,7 @@ class Config:
         settings = flatten(data)
         for key in settings:
             check_key(key)
-        config: Config = _build(Config, nest(settings), prefix="")
+        config: Config = build(Config, nest(settings))
         return config
 
     @staticmethod
@@ -186,12 +187,13 @@ def _with_lists(items: list[tuple[str, Any]]) -> dict[str, Any]:
     return {key: list(value) if isinstance(value, tuple) else value for key, value in items}
 
 
-def _build(section: Any, data: dict[str, Any], prefix: str) -> Any:
+def build(section: Any, data: dict[str, Any], prefix: str = "") -> Any:
+    """A dataclass from nested data, each field checked by the rule that it is annotated with."""
     values = {}
     for field in fields(section):
         key, kind = prefix + field.name, section.__annotations__[field.name]
         if is_dataclass(kind):
-            values[field.name] = _build(kind, data.get(field.name, {}), key + ".")
+            values[field.name] = build(kind, data.get(field.name, {}), key + ".")
         elif field.name in data or key == KWARGS:
             values[field.name] = checked(key, data.get(field.name, {}), kind.__metadata__[0])
         else:

@@ -62,9 +62,10 @@ class Recording:
     snapshot_after: bytes | None  # None if the environment could no longer be asked.
 
 
-def checksum(observation: Observation, reward: float = 0.0) -> int:
+def checksum(observation: Observation, reward: float = 0.0, terminated: bool = False) -> int:
     """With the reward, since that may be all that shows of a hidden goal."""
-    return zlib.crc32(observation.astype(np.float32).data, hash(reward) & 0xFFFFFFFF)
+    seen = b"" if terminated else observation.astype(np.float32).data
+    return zlib.crc32(seen, hash(reward) & 0xFFFFFFFF)
 
 
 class Adapter:
@@ -163,8 +164,14 @@ class Adapter:
                 "The environment's step must end with one truth value for terminated, one for "
                 f"truncated and a dict for info, but it gave {reprlib.repr(tuple(result[2:]))}."
             ) from None
-        # Nothing is ever learned from a termination's observation, so it may be anything.
-        flat = np.zeros(self.spaces.observation.size) if terminated else self._observe(observation)
+        try:
+            flat = self._observe(observation)
+        except EnvError:
+            if (
+                not terminated
+            ):  # No value is taken of a terminal observation, so it may be anything.
+                raise
+            flat = np.zeros(self.spaces.observation.size)
         self._count(reward, info)
         episode = self.episode if terminated or truncated else None
         return Outcome(flat, reward, terminated, truncated, episode)
@@ -186,9 +193,9 @@ class Adapter:
         for action, expected in zip(recording.actions, recording.checksums[1:], strict=True):
             if ended:
                 return None
-            observation, reward, _, _, episode = self.step(action)
+            observation, reward, terminated, _, episode = self.step(action)
             ended = episode is not None
-            if checksum(observation, reward) != expected:
+            if checksum(observation, reward, terminated) != expected:
                 return None
         return observation if ended == recording.ended else None
 

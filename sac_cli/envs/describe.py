@@ -66,11 +66,19 @@ def _parts(space: spaces.Space[Any], path: tuple[str | int, ...]) -> Iterator[Pa
             "no convolutions. Observe the state instead, or encode the image in a wrapper."
         )
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
-        yield Part(path, "box", _ints(space.shape))
+        dtype = {"bool": "uint8", "uint8": "uint8", "int8": "int8"}.get(str(space.dtype), "float32")
+        yield Part(path, "box", _ints(space.shape), dtype=dtype)
     elif isinstance(space, spaces.Discrete):
-        yield Part(path, "discrete", (), _ints(space.n), _ints(space.start))
+        yield Part(path, "discrete", (), _ints(space.n), _ints(space.start), dtype="uint8")
     elif isinstance(space, spaces.MultiDiscrete):
-        yield Part(path, "discrete", _ints(space.shape), _ints(space.nvec), _ints(space.start))
+        yield Part(
+            path,
+            "discrete",
+            _ints(space.shape),
+            _ints(space.nvec),
+            _ints(space.start),
+            dtype="uint8",
+        )
     elif isinstance(space, spaces.Text):
         alphabet = "".join(space.character_list)
         yield Part(path, "text", counts=(space.max_length,), characters=alphabet)

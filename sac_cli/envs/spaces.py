@@ -5,7 +5,7 @@ A checkpoint stores these descriptions, so a policy acts without its environment
 
 import math
 from collections.abc import Mapping, Sized
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,8 @@ class Part:
     starts: tuple[int, ...] = ()  # Discrete: the first choice of each entry.
     characters: str = ""  # Text: the alphabet.
     options: tuple["ObservationSpec", ...] = ()  # One of: the alternatives.
+    # How the replay buffer keeps it: as bytes, or in the float32 that the networks work in.
+    dtype: str = field(default="float32", compare=False)
 
     @property
     def name(self) -> str:
@@ -56,7 +58,7 @@ class Part:
             raise SpaceMismatch(f"{self.name} is missing") from None
         try:
             if self.kind == "box":
-                return self._box(value)
+                return self._box(value) if self.dtype == "float32" else self._bytes(value)
             if self.kind == "discrete":
                 return self._one_hot(value)
             return self._text(value) if self.kind == "text" else self._one_of(value)
@@ -74,6 +76,12 @@ class Part:
         if array.size == math.prod(self.shape) == 1:  # A lone number, with or without brackets.
             return array.reshape(1)
         raise SpaceMismatch(f"{self.name} has shape {array.shape}, but its space has {self.shape}")
+
+    def _bytes(self, value: Any) -> Observation:
+        numbers, limits = self._box(value), np.iinfo(self.dtype)
+        if np.any(numbers != numbers.round().clip(limits.min, limits.max)):
+            raise SpaceMismatch(f"{self.name} is {value}, but its space holds {self.dtype}")
+        return numbers
 
     def _one_hot(self, value: Any) -> Observation:
         choices = self._box_of_integers(value) - self.starts
@@ -151,6 +159,7 @@ class ObservationSpec:
                 starts=_integers(part["starts"], least=-math.inf),
                 characters=str(part["characters"]),
                 options=tuple(map(ObservationSpec.from_dict, part["options"])),
+                dtype={name: name for name in ("float32", "uint8", "int8")}[part["dtype"]],
             )
             for part in data["parts"]
         )

@@ -19,10 +19,11 @@ import psutil
 from threadpoolctl import threadpool_info
 
 from sac_cli.config import EnvConfig
-from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.adapter import Adapter, Outcome
 from sac_cli.envs.make import EnvFunction, portable_spec, register
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.processes import STOP_SIGNALS, kill_family
+from sac_cli.state import Array
 
 _SECONDS_TO_CLOSE = 4
 
@@ -31,7 +32,7 @@ class SubprocessEnvs:
     def __init__(
         self, config: EnvConfig, function: EnvFunction | None, seeds: Sequence[int]
     ) -> None:
-        method = _start_method()
+        self.copies, method = len(seeds), _start_method()
         context: Any = multiprocessing.get_context(method)
         make: Any = partial(_make, config, function, portable_spec(config.id))
         if method != "fork":
@@ -52,6 +53,9 @@ class SubprocessEnvs:
         except BaseException:
             self.close()
             raise
+
+    def step(self, actions: Array) -> list[Outcome]:
+        return self.call("step", {copy: (action,) for copy, action in enumerate(actions)})
 
     def call(self, method: str, arguments: Mapping[int, tuple[Any, ...]]) -> list[Any]:
         with _workers_alive():

@@ -5,14 +5,19 @@ from contextlib import ExitStack, closing
 from typing import Any, Protocol
 
 from sac_cli.config import EnvConfig
-from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.adapter import Adapter, Outcome
 from sac_cli.envs.make import EnvFunction
 from sac_cli.envs.subprocesses import SubprocessEnvs
-from sac_cli.state import derived_seed
+from sac_cli.state import Array, derived_seed
 
 
 class VectorEnv(Protocol):
     """Nothing resets by itself, so no transition can span a reset."""
+
+    copies: int
+
+    def step(self, actions: Array) -> list[Outcome]:
+        """With an action for each copy."""
 
     def call(self, method: str, arguments: Mapping[int, tuple[Any, ...]]) -> list[Any]:
         """Call a method of `Adapter` on the copies that are given arguments, in their order."""
@@ -21,8 +26,15 @@ class VectorEnv(Protocol):
 
 
 class InProcessEnvs:
-    def __init__(self, envs: list[Adapter], resources: ExitStack) -> None:
-        self._envs, self.close = envs, resources.close
+    def __init__(self, envs: list[Adapter]) -> None:
+        self._envs, self.copies = envs, len(envs)
+
+    def step(self, actions: Array) -> list[Outcome]:
+        return [env.step(actions[copy]) for copy, env in enumerate(self._envs)]
+
+    def close(self) -> None:
+        for env in self._envs:
+            env.close()
 
     def call(self, method: str, arguments: Mapping[int, tuple[Any, ...]]) -> list[Any]:
         return [getattr(self._envs[copy], method)(*given) for copy, given in arguments.items()]
@@ -43,4 +55,5 @@ def make_vector_env(
     with ExitStack() as resources:
         envs = [resources.enter_context(closing(first))]
         envs += [resources.enter_context(closing(Adapter(config, function, s))) for s in seeds[1:]]
-        return InProcessEnvs(envs, resources.pop_all())
+        resources.pop_all()
+    return InProcessEnvs(envs)

@@ -1,13 +1,14 @@
 """The deterministic policy as an ONNX file."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
+from sac_cli.agent import steps
 from sac_cli.agent.normalisation import OBSERVATION_LIMIT
 from sac_cli.agent.policy import Policy
 from sac_cli.envs.spaces import ActionSpec
@@ -35,51 +36,74 @@ def export(policy: Policy, path: Path) -> float:
 
 def input_type(policy: Policy) -> np.dtype[Any]:
     """float32, unless its steps are too coarse for an entry that varies as little as 1e9 ± 1."""
-    mean, scale = policy.statistics or (np.zeros(1), np.zeros(1))
+    mean, scale = _units(policy)
     coarse = np.spacing(abs(mean).astype(np.float32)) * scale > 0.5  # In standard deviations.
     return np.dtype(np.float64 if coarse.any() else np.float32)
 
 
-def _model(policy: Policy) -> onnx.ModelProto:
-    action = policy.spaces.action
-    nodes: list[onnx.NodeProto] = []
-    constants: list[TensorProto] = []
+def _units(policy: Policy) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the inverse deviation of the observations, as far as the policy knows them."""
+    first = policy.steps[0]
+    return (
+        (first.mean, first.scale)
+        if isinstance(first, steps.Standardise)
+        else (np.zeros(1), np.ones(1))
+    )
 
-    def apply(operator: str, *operands: np.ndarray, **attributes: Any) -> None:
-        """Append a node that takes the last one's result, and these constants."""
-        inputs = [nodes[-1].output[0] if nodes else "observation"]
+
+class _Graph:
+    """A chain of nodes, each of which takes the result of the one before."""
+
+    def __init__(self, input_type: np.dtype[Any]) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self._input_type = input_type
+
+    def add(self, step: steps.Step) -> None:
+        match step:
+            case steps.Standardise(mean, scale):
+                rounded = mean.astype(self._input_type)
+                self._apply("Sub", rounded)
+                if self._input_type == np.float64:
+                    self._apply("Cast", to=TensorProto.FLOAT)
+                else:
+                    self._apply("Sub", (mean - rounded).astype(np.float32))
+                self._apply("Mul", scale)
+                self._apply("Clip", *(np.array(s * OBSERVATION_LIMIT, np.float32) for s in (-1, 1)))
+            case steps.Linear(weight, bias):
+                self._apply("Gemm", weight, bias)
+            case steps.Activation(name):
+                self._apply(name.title())
+            case steps.SquashedGaussian(actions):
+                for constant in self.constants[-2:]:  # Of the last layer, keep the means alone.
+                    means = numpy_helper.to_array(constant)[..., :actions]
+                    constant.CopyFrom(numpy_helper.from_array(means, constant.name))
+                self._apply("Tanh")
+            case steps.Rescale(space):
+                centre, half_width, _, _ = space.scaling
+                self._apply("Mul", half_width.astype(np.float32))
+                self._apply("Add", centre.astype(np.float32))
+                for operator, bound in zip(("Max", "Min"), _inward_bounds(space), strict=True):
+                    self._apply(operator, bound)
+                if len(space.shape) != 1:
+                    self._apply("Reshape", np.array([-1, *space.shape], np.int64))
+            case _:
+                assert_never(step)
+
+    def _apply(self, operator: str, *operands: np.ndarray, **attributes: Any) -> None:
+        inputs = [self.nodes[-1].output[0] if self.nodes else "observation"]
         for operand in operands:
-            inputs.append(f"constant_{len(constants)}")
-            constants.append(numpy_helper.from_array(operand, inputs[-1]))
-        outputs = [f"{operator.lower()}_{len(nodes)}"]
-        nodes.append(helper.make_node(operator, inputs, outputs, **attributes))
+            inputs.append(f"constant_{len(self.constants)}")
+            self.constants.append(numpy_helper.from_array(operand, inputs[-1]))
+        outputs = [f"{operator.lower()}_{len(self.nodes)}"]
+        self.nodes.append(helper.make_node(operator, inputs, outputs, **attributes))
 
-    if policy.statistics:
-        mean, scale = policy.statistics
-        head = mean.astype(input_type(policy))
-        apply("Sub", head)
-        if head.dtype == np.float64:
-            apply("Cast", to=TensorProto.FLOAT)
-        else:
-            apply("Sub", (mean - head).astype(np.float32))
-        apply("Mul", scale)
-        apply("Clip", *(np.array(sign * OBSERVATION_LIMIT, np.float32) for sign in (-1, 1)))
-    *hidden, (last_weight, last_bias) = policy.layers
-    for weight, bias in hidden:
-        apply("Gemm", weight, bias)
-        apply("Relu")
-    apply("Gemm", last_weight[:, : action.size], last_bias[: action.size])  # The means alone.
-    apply("Tanh")
-    centre, half_width, _, _ = action.scaling
-    apply("Mul", half_width.astype(np.float32))
-    apply("Add", centre.astype(np.float32))
-    low, high = _inward_bounds(action)
-    apply("Max", low)
-    apply("Min", high)
-    if len(action.shape) != 1:
-        apply("Reshape", np.array([-1, *action.shape], np.int64))
-    nodes[-1].output[0] = "action"
 
+def _model(policy: Policy) -> onnx.ModelProto:
+    action, graph = policy.spaces.action, _Graph(input_type(policy))
+    for step in policy.steps:
+        graph.add(step)
+    graph.nodes[-1].output[0] = "action"
     ends = [
         [
             helper.make_tensor_value_info(
@@ -92,7 +116,7 @@ def _model(policy: Policy) -> onnx.ModelProto:
         )
     ]
     return helper.make_model(
-        helper.make_graph(nodes, "policy", ends[0], ends[1], constants),
+        helper.make_graph(graph.nodes, "policy", ends[0], ends[1], graph.constants),
         producer_name="sac-cli",
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
@@ -124,9 +148,8 @@ def _check(content: bytes, policy: Policy) -> float:
     largest = 0.0
     for batch, scale in ((1, 0.0), (100, 0.1), (300, 1.0), (100, 10.0)):
         inputs = scale * random.standard_normal((batch, policy.spaces.observation.size), np.float32)
-        if policy.statistics:  # In the environment's units, or all might be clipped alike.
-            mean, inverse = policy.statistics
-            inputs = (mean + inputs / np.where(inverse > 0, inverse, 1)).astype(input_type(policy))
+        mean, inverse = _units(policy)  # In the environment's, or all might be clipped alike.
+        inputs = (mean + inputs / np.where(inverse > 0, inverse, 1)).astype(input_type(policy))
         (actual,) = session.run(None, {"observation": inputs})
         actual = actual.reshape(batch, -1).astype(float)
         error = np.abs(actual - action.scale(policy.act(inputs.astype(float))).reshape(batch, -1))

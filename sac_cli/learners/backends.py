@@ -1,16 +1,35 @@
 """Which learner a run gets. Each is imported only when chosen: torch takes seconds to load."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
-from sac_cli.config import Config
+from sac_cli.agent.spec import AgentSpec
 from sac_cli.errors import UsageError
-from sac_cli.learners.contract import Learner
+from sac_cli.learners.contract import Learner, Optimisation
 from sac_cli.state import Weights
 
-# What the fused learner supports, by setting. It covers every value of a setting not named here.
-FUSED_SUPPORTS: dict[str, tuple[str, ...]] = {
-    "algo": ("sac_v1", "sac_v2", "sac_plus"),
+ANY = None
+
+# All that the fused learner supports: each field of the spec and of the optimisation, with its
+# values. A field or a value that is not here sends the run to torch, so none can be ignored.
+FUSED_SUPPORTS: dict[str, tuple[Any, ...] | None] = {
+    "encoder.kind": ("identity", "standardise"),
+    "policy.hidden": ANY,
+    "policy.layer_norm": (False,),
+    "policy_head.kind": ("squashed_gaussian",),
+    "critic.hidden": ANY,
+    "critic.layer_norm": (False, True),
+    "critic_head.kind": ("scalar", "categorical"),
+    "critic_head.outputs": ANY,
+    "critic_head.limit": ANY,
+    "next_value.kind": ("target_v", "target_q"),
+    "temperature.kind": ("fixed", "learned"),
+    "temperature.value": ANY,
+    "temperature.target_entropy": ANY,
+    "rewards.normalised": (False, True),
+    "rewards.scale": ANY,
+    **dict.fromkeys(("lr", "tau", "target_interval", "batch_size", "threads"), ANY),
     "device": ("cpu",),
 }
 
@@ -21,30 +40,37 @@ class Backend:
     reason: str
 
 
-def choose_backend(config: Config) -> Backend:
-    settings = config.settings()
-    obstacle = ", ".join(
-        f"{key}={settings[key]}"
-        for key, supported in FUSED_SUPPORTS.items()
-        if settings[key] not in supported
-    )
-    if config.backend == "fused" and obstacle:
-        raise UsageError(f"backend=fused does not support {obstacle}. Use backend=auto.")
-    if config.device != "cpu":
-        from sac_cli.learners.torch_learner import check_device
+def _unsupported(spec: AgentSpec, optimisation: Optimisation) -> list[str]:
+    parts = {name: asdict(part) for name, part in vars(spec).items() if name != "spaces"}
+    fields = {f"{name}.{key}": value for name in parts for key, value in parts[name].items()}
+    return [
+        f"{key}={value}"
+        for key, value in (fields | asdict(optimisation)).items()
+        if (supported := FUSED_SUPPORTS.get(key, ())) is not ANY and value not in (supported or ())
+    ]
 
-        check_device(config.device)
-    if config.backend != "auto":
-        return Backend(config.backend, "as asked")
+
+def choose_backend(asked: str, spec: AgentSpec, optimisation: Optimisation) -> Backend:
+    obstacle = ", ".join(_unsupported(spec, optimisation))
+    if asked == "fused" and obstacle:
+        raise UsageError(f"backend=fused does not support {obstacle}. Use backend=auto.")
+    if optimisation.device != "cpu":
+        from sac_cli.learners.torch.learner import check_device
+
+        check_device(optimisation.device)
+    if asked != "auto":
+        return Backend(asked, "as asked")
     if obstacle:
         return Backend("torch", f"the fused learner does not support {obstacle}")
     return Backend("fused", "the fastest on a CPU")
 
 
-def make_learner(backend: str, config: Config, weights: Weights, action_size: int) -> Learner:
-    learner: Callable[[Config, Weights, int], Learner]
+def make_learner(
+    backend: str, spec: AgentSpec, optimisation: Optimisation, weights: Weights
+) -> Learner:
+    learner: Callable[[AgentSpec, Optimisation, Weights], Learner]
     if backend == "fused":
         from sac_cli.learners.fused.learner import FusedLearner as learner
     else:
-        from sac_cli.learners.torch_learner import TorchLearner as learner
-    return learner(config, weights, action_size)
+        from sac_cli.learners.torch.learner import TorchLearner as learner
+    return learner(spec, optimisation, weights)

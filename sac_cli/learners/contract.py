@@ -1,20 +1,39 @@
 """What the training loop needs of a learner, whatever the algorithm and the backend."""
 
+from dataclasses import dataclass, fields
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from sac_cli.agent.spec import AgentSpec
+from sac_cli.config import Config
 from sac_cli.state import Array, Stateful, Weights
 
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
 
 
+@dataclass(frozen=True)
+class Optimisation:
+    """How a learner trains the agent. Each field is the setting of that name."""
+
+    lr: float
+    tau: float
+    target_interval: int
+    batch_size: int
+    device: str
+    threads: int
+
+    @staticmethod
+    def of(config: Config) -> "Optimisation":
+        return Optimisation(*(getattr(config, field.name) for field in fields(Optimisation)))
+
+
 class Batch(NamedTuple):
     observation: Array  # (batch, observation size)
     action: Array  # (batch, action size), in [-1, 1]
     reward: Array  # (batch,), before `reward_scale`
-    discount: Array  # (batch,): γ, or 0 after a termination
+    discount: Array  # (batch,): γ for each step to the next observation, or 0 after a termination
     next_observation: Array
 
     @staticmethod
@@ -35,13 +54,26 @@ class Statistics(NamedTuple):
     alpha: float
 
 
+def noise_shape(spec: AgentSpec, batch_size: int) -> tuple[int, int, int]:
+    """A draw for the policy's actions, and one for the next actions if there are any."""
+    return {"target_v": 1, "target_q": 2}[spec.next_value.kind], batch_size, spec.action_size
+
+
+def absent_losses(spec: AgentSpec) -> set[str]:
+    lacking = {"target_q": "value_loss", "fixed": "alpha_loss"}
+    return {
+        lacking[kind] for kind in lacking.keys() & {spec.next_value.kind, spec.temperature.kind}
+    }
+
+
 class Learner(Stateful, Protocol):
-    """Its state is `weights`, Adam's `first_moment` and `second_moment`, and `updates`.
+    """Its state is `weights`, Adam's `first_moment` and `second_moment`, `updates` and `totals`.
 
     That is the same on every backend, so a run can move between them.
     """
 
     noise_shape: tuple[int, int, int]  # (draws, batch, action size)
+    absent_losses: set[str]
     updates: int
 
     def update(self, batch: Batch, noise: Array) -> None:
@@ -52,6 +84,9 @@ class Learner(Stateful, Protocol):
 
     def statistics(self) -> Statistics:
         """Of the last update."""
+
+    def take_totals(self) -> Statistics:
+        """Summed over the updates since the last call. Only reading them waits for the device."""
 
     def gradients(self) -> Weights:
         """Of the last update, by weight."""

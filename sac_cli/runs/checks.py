@@ -7,16 +7,23 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from sac_cli.agent.normalisation import SCALE
-from sac_cli.agent.weights import LOG_ALPHA, MAX_ENTROPY, initial_weights, weight_shapes
+from sac_cli.agent.spec import AgentSpec
+from sac_cli.agent.weights import (
+    LOG_ALPHA,
+    MAX_ENTROPY,
+    SCALE,
+    initial_weights,
+    layer_widths,
+    weight_shapes,
+)
 from sac_cli.config import Config
 from sac_cli.config.schema import AGENT_KEYS, KWARGS
 from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import UsageError
 from sac_cli.hydra_app.spelling import label, typed_form
+from sac_cli.replay.buffer import bytes_per_row
 from sac_cli.state import Weights
 from sac_cli.storage.checkpoint import read_checkpoint
-from sac_cli.training.replay import bytes_per_row, rows_needed
 
 _PROCESS_BYTES = 400_000_000  # Python, the libraries and a simulator.
 _WORKER_BYTES = 100_000_000  # A copy's subprocess, which shares the libraries.
@@ -31,15 +38,13 @@ def machine_memory() -> int:
 
 
 def memory_needed(config: Config, spaces: Spaces) -> int:
-    row = bytes_per_row(spaces.observation.size, spaces.action.size)
-    return _memory_without_buffer(config, spaces) + rows_needed(config) * row
+    return _memory_without_buffer(config, spaces) + config.buffer_rows * bytes_per_row(spaces)
 
 
 def _memory_without_buffer(config: Config, spaces: Spaces) -> int:
-    sizes = spaces.observation.size, spaces.action.size
-    parameters = sum(map(math.prod, weight_shapes(config, *sizes).values()))
-    bins = config.critic.bins or 0
-    activations = config.batch_size * (sum(sizes) + sum(config.networks.hidden) + bins)
+    spec = AgentSpec.of(config, spaces)
+    parameters = sum(map(math.prod, weight_shapes(spec).values()))
+    activations = config.batch_size * max(map(sum, layer_widths(spec).values()))
     workers = config.env.num * config.env.in_subprocesses
     # Gradients, moments, the best weights and a save's copies; every pass, forward and back.
     return _PROCESS_BYTES + workers * _WORKER_BYTES + 4 * (16 * parameters + 16 * activations)
@@ -60,7 +65,7 @@ def check_fit(config: Config, spaces: Spaces) -> None:
     memory, needed = machine_memory(), memory_needed(config, spaces)
     if needed > memory:
         spare = memory - _memory_without_buffer(config, spaces)
-        fits = spare // bytes_per_row(spaces.observation.size, spaces.action.size)
+        fits = spare // bytes_per_row(spaces)
         remedy = "Lower networks.hidden, batch_size or env.num."
         if fits >= config.batch_size:
             remedy = f"buffer_size={fits - fits % 10 ** max(len(str(fits)) - 2, 0)} fits."
@@ -97,11 +102,11 @@ def taken_from_init(config: Config) -> list[str]:
 
 def starting_weights(config: Config, spaces: Spaces) -> Weights:
     """Fresh weights, or with `init=` those of the checkpoint. α starts from `alpha.value`."""
-    weights = initial_weights(config, spaces.observation.size, spaces.action.size)
+    weights = initial_weights(AgentSpec.of(config, spaces), config.seed)
     if config.init is None:
         return weights
     source = read_checkpoint(Path(config.init))
-    if difference := source.spaces.difference(spaces):
+    if difference := source.spec.spaces.difference(spaces):
         raise UsageError(
             f"The networks in {config.init} do not fit {config.env.id}: {difference}. "
             "init= needs the same observations and the same shape of actions."

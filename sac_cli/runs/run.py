@@ -8,6 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 from threadpoolctl import threadpool_limits
 
+from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import initial_weights
 from sac_cli.config import Config
 from sac_cli.envs.adapter import Adapter
@@ -17,18 +18,18 @@ from sac_cli.envs.spaces import Spaces
 from sac_cli.envs.vector import instance_seed, make_vector_env
 from sac_cli.errors import DivergenceError, EnvError, RunError, UsageError, write_error
 from sac_cli.learners.backends import choose_backend, make_learner
+from sac_cli.learners.contract import Optimisation
 from sac_cli.runs import instances
 from sac_cli.runs.checks import check_fit, starting_weights, taken_from_init
 from sac_cli.runs.retention import best_to_beat
 from sac_cli.runs.watchdog import Hung
 from sac_cli.storage.directory import RunDirectory, Summary
 from sac_cli.storage.saves import Saves
+from sac_cli.training.diagnosis import units_out_of_reach
 from sac_cli.training.evaluator import Evaluator
 from sac_cli.training.events import Broadcast, Listener
-from sac_cli.training.loop import Loop, Stopped
-from sac_cli.training.normaliser import Normaliser
+from sac_cli.training.loop import Loop, Schedule, Stopped
 from sac_cli.training.run_writer import RunWriter
-from sac_cli.training.trainer import Trainer
 
 _AFTER_DIVERGENCE = (
     "Resuming would only repeat this. Start a new run with a lower lr or tau, or with rewards and "
@@ -48,7 +49,6 @@ class Run:
         """Builds and checks everything, and loads the last save if there is one. Writes nothing."""
         self.config, self.directory = config, directory
         self._saves = Saves(directory.resume)
-        self._backend = choose_backend(config)
         self._exact = True  # Whether it is still the run that would have come without a break.
         self._may_save = False
         self._notes: list[str] = []
@@ -57,11 +57,14 @@ class Run:
         with ExitStack() as until_taken_over:
             first = Adapter(config.env, function, instance_seed(config.seed, 0))
             until_taken_over.callback(first.close)
-            spaces = self._spaces = first.spaces
+            spaces = first.spaces
+            spec = self._spec = AgentSpec.of(config, spaces)
+            optimisation = Optimisation.of(config)
+            self._backend = choose_backend(config.backend, spec, optimisation)
             self._code = fingerprint(config.env.id, first.env)
             check_fit(config, spaces)
             if resuming:  # They come from the save.
-                weights = initial_weights(config, spaces.observation.size, spaces.action.size)
+                weights = initial_weights(spec, config.seed)
             else:
                 weights = starting_weights(config, spaces)
                 self._notes += taken_from_init(config)
@@ -74,14 +77,23 @@ class Run:
         envs = make_vector_env(config.env, function, config.seed, first)
         resources.callback(envs.close)
 
-        learner = make_learner(self._backend.name, config, weights, spaces.action.size)
+        from sac_cli.training.assembly import make_trainer  # A mistake should not wait for Numba.
+
+        learner = make_learner(self._backend.name, spec, optimisation, weights)
         resources.enter_context(closing(learner))
         resources.enter_context(threadpool_limits(1, user_api="blas"))
-        self._writer = RunWriter(directory, config, spaces, lambda text: self._events.noted(text))
+        self._writer = RunWriter(directory, config, spec, lambda text: self._events.noted(text))
         self._events: Broadcast = Broadcast(self._writer, views)
-        self._trainer = Trainer(config, envs, spaces, learner, Normaliser(config, weights))
-        self._evaluator = Evaluator(config, eval_env, patience)
-        self._loop = Loop(config, self._trainer, self._evaluator, self._events)
+        trainer = self._trainer = make_trainer(config, spec, weights, envs, learner)
+        eval_seed = config.seed if config.eval.seed is None else config.eval.seed
+        self._evaluator = Evaluator(spec, eval_env, config.eval.episodes, eval_seed, patience)
+        self._loop = Loop(
+            Schedule(config.total_steps, config.log.every, config.eval.every, config.save.every),
+            trainer,
+            self._evaluator,
+            self._events,
+            diagnose=lambda: units_out_of_reach(spec, config.gamma, trainer.buffer),
+        )
         self._versions = _versions()
         self._summary: Summary = {}
         if resuming:
@@ -168,7 +180,7 @@ class Run:
             self._writer.improved(self._evaluator.best)
         if self.config.warmup_steps >= self.config.total_steps:
             self._notes.append("warmup_steps covers the whole run, so nothing will be learned.")
-        if lost := self._trainer.collector.return_to_saved_episodes():
+        if lost := self._trainer.return_to_saved_episodes():
             self._exact = False
             self._notes.append(
                 f"{lost} of {self.config.env.num} episodes in progress could not be replayed to "
@@ -190,14 +202,14 @@ class Run:
             return
         state = {
             "config": self.config.to_stored(),
-            "spaces": self._spaces.to_dict(),
+            "spaces": self._spec.spaces.to_dict(),
             "step": self._trainer.step,
             "code": self._code,
             "exact": self._exact,
             "loop": self._loop.state(),
             "tables": self._writer.state(),
         }
-        self._saves.write(state, self._trainer.replay)
+        self._saves.write(state, self._trainer.buffer)
         weights = self._trainer.weights()
         self._writer.write_checkpoint(self.directory.last, weights, self._trainer.step)
         self._write_summary("running")
@@ -206,13 +218,15 @@ class Run:
     def _load(self) -> None:
         try:
             saved_spaces = Spaces.from_dict(self._saves.peek()["spaces"])
-            if saved_spaces != self._spaces:
-                difference = saved_spaces.difference(self._spaces) or "its action bounds differ"
+            if saved_spaces != self._spec.spaces:
+                difference = (
+                    saved_spaces.difference(self._spec.spaces) or "its action bounds differ"
+                )
                 raise UsageError(
                     f"The environment has changed since the save: {difference}. "
                     "Change it back, or start a new run."
                 )
-            state = self._saves.read(self._trainer.replay)
+            state = self._saves.read(self._trainer.buffer)
             self._loop.load_state(state["loop"])
             self._writer.load_state(state["tables"])
             self._exact, code = bool(state["exact"]), state["code"]
@@ -249,7 +263,7 @@ class Run:
         return summary
 
     def _write_summary(self, status: str, error: str | None = None) -> Summary:
-        seconds, steps, alpha = self._loop.seconds, self._trainer.step, self.config.alpha
+        seconds, steps = self._loop.seconds, self._trainer.step
         final, best = self._evaluator.last if status == "finished" else {}, self._evaluator.best
         self._summary = {
             "status": status,
@@ -264,7 +278,7 @@ class Run:
             "best_return": best.get("return"),
             "best_cut_off": best.get("cut_off", False),
             "best_step": best.get("step"),
-            "target_entropy": alpha.target(self._spaces.action.size) if alpha.learned else None,
+            "target_entropy": self._spec.temperature.target_entropy,
             "exact": self._exact,
             "code": self._code,
             "error": error,

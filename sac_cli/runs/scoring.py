@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sac_cli.collection.actors import Actor, policy_actor
+from sac_cli.collection.evaluation import CUT_OFF_NOTE, Evaluation, evaluate
 from sac_cli.config import Config, EnvConfig
 from sac_cli.config.schema import KWARGS, Settings
 from sac_cli.envs.adapter import Adapter
@@ -13,8 +15,8 @@ from sac_cli.envs.rendering import Film, prepare_window
 from sac_cli.errors import UsageError
 from sac_cli.hydra_app.layers import expand
 from sac_cli.hydra_app.trust import stored_task
+from sac_cli.state import random_stream
 from sac_cli.storage.checkpoint import find_checkpoint, read_checkpoint
-from sac_cli.training.evaluation import CUT_OFF_NOTE, Evaluation, evaluate
 
 
 def score(
@@ -41,21 +43,27 @@ def score(
         mode = "human" if render else "rgb_array"
         config = replace(config, kwargs=config.kwargs | {"render_mode": mode})
 
+    policy = saved.policy()
+
+    def actor_for(seed: int) -> Actor:
+        return policy_actor(
+            policy, None if deterministic else random_stream(seed, "evaluation actions")
+        )
+
     with ExitStack() as resources:
         adapter = resources.enter_context(closing(Adapter(config)))
-        if difference := saved.spaces.difference(adapter.spaces):
+        if difference := saved.spec.spaces.difference(adapter.spaces):
             raise UsageError(
                 f"The policy does not fit {config.id}: {difference}. "
                 "Evaluate it in an environment with the spaces that it was trained with."
             )
-        if saved.spaces.action != adapter.spaces.action:
-            bounds = f"{saved.spaces.action.low} to {saved.spaces.action.high}"
+        if saved.spec.spaces.action != adapter.spaces.action:
+            bounds = f"{saved.spec.spaces.action.low} to {saved.spec.spaces.action.high}"
             notes.append(
                 f"The action bounds were {bounds} in training. Actions are scaled to the new ones."
             )
         each_state = resources.enter_context(film.of(adapter)) if film else lambda: None
-        seeds = range(seed, seed + episodes)
-        result = evaluate(adapter, saved.policy(), seeds, deterministic, each_state)
+        result = evaluate(adapter, actor_for, range(seed, seed + episodes), each_state)
     notes += [CUT_OFF_NOTE] if result.cut_off else []
     return {"env": config.id, "checkpoint": str(file), "step": saved.step}, result, notes
 

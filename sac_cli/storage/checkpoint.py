@@ -1,4 +1,4 @@
-"""Checkpoints: every network and α, with the settings and spaces that make sense of them."""
+"""Checkpoints: every network and α, with the spec and the settings that make sense of them."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,9 +7,9 @@ import numpy as np
 import safetensors
 
 from sac_cli.agent.policy import Policy
+from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import LOG_ALPHA, weight_shapes
 from sac_cli.config import Config
-from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import UsageError
 from sac_cli.state import State, Weights
 from sac_cli.storage import migration
@@ -21,7 +21,7 @@ from sac_cli.storage.home import mark_home, with_home
 @dataclass(frozen=True)
 class Checkpoint:
     config: Config
-    spaces: Spaces
+    spec: AgentSpec
     step: int
     weights: Weights
     score: State | None = None  # Its evaluation's `return`, and whether episodes were `cut_off`.
@@ -29,14 +29,16 @@ class Checkpoint:
     @property
     def alpha(self) -> float:
         learned = self.weights.get(LOG_ALPHA)
-        return self.config.alpha.value if learned is None else float(np.exp(learned[0]))
+        return self.spec.temperature.value if learned is None else float(np.exp(learned[0]))
 
     def policy(self) -> Policy:
-        return Policy(self.weights, self.spaces)
+        return Policy(self.spec, self.weights)
 
     def write(self, path: Path) -> None:
-        metadata = {"config": mark_home(self.config.to_stored()), "spaces": self.spaces.to_dict()}
-        write_tensors(path, self.weights, metadata | {"step": self.step, "score": self.score})
+        agent = self.spec.to_dict()
+        metadata = {"config": mark_home(self.config.to_stored()), "spaces": agent.pop("spaces")}
+        metadata |= {"agent": agent, "step": self.step, "score": self.score}
+        write_tensors(path, self.weights, metadata)
 
 
 def find_checkpoint(path: Path) -> Path:
@@ -65,8 +67,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
         config = Config.from_stored(with_home(migration.settings(metadata["config"])))
         step, score = int(metadata["step"]), metadata.get("score")
         score = score and {"return": float(score["return"]), "cut_off": bool(score["cut_off"])}
-        spaces = Spaces.from_dict(metadata["spaces"])
-        expected = weight_shapes(config, spaces.observation.size, spaces.action.size)
+        spec = AgentSpec.from_dict(migration.agent(metadata, config))
+        expected = weight_shapes(spec)
+        by_settings = weight_shapes(AgentSpec.of(config, spec.spaces))
     except UsageError as error:
         raise UsageError(f"{path} holds invalid settings. {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as e:
@@ -75,19 +78,18 @@ def read_checkpoint(path: Path) -> Checkpoint:
     with safetensors.safe_open(path, "np") as file:
         slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
         for name, part in slices.items():
-            if tuple(part.get_shape()) != expected.get(name) or part.get_dtype() != "F32":
-                problem = (
-                    f"by its metadata {name} has shape {expected.get(name)} in float32, "
-                    f"but the tensor has {tuple(part.get_shape())}"
-                )
-                raise _unsound(path, problem)
+            found = tuple(part.get_shape())
+            for shape in (expected.get(name), by_settings.get(name)):
+                if found != shape or part.get_dtype() != "F32":
+                    problem = f"by its metadata {name} has shape {shape} in float32"
+                    raise _unsound(path, f"{problem}, but the tensor has {found}")
         stored = {name: file.get_tensor(name) for name in slices}
     weights = migration.weights(stored)
     for name in expected:
         if name not in weights or not np.isfinite(weights[name]).all():
             raise _unsound(path, f"{name} is {'not finite' if name in weights else 'missing'}")
     verify(path, stored, metadata)
-    return Checkpoint(config, spaces, step, {name: weights[name] for name in expected}, score)
+    return Checkpoint(config, spec, step, {name: weights[name] for name in expected}, score)
 
 
 def _unsound(path: Path, problem: str) -> UsageError:

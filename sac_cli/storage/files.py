@@ -66,8 +66,7 @@ def _checksum(tensors: dict[str, np.ndarray], metadata: dict[str, Any]) -> int:
 
 
 def verify(path: Path, tensors: dict[str, np.ndarray], metadata: dict[str, Any]) -> None:
-    has_one = "checksum" in metadata or metadata["format_version"] == FORMAT_VERSION
-    if has_one and metadata.get("checksum") != _checksum(tensors, metadata):
+    if "checksum" in metadata and metadata["checksum"] != _checksum(tensors, metadata):
         raise Damaged(f"{path} is damaged: its contents do not match its checksum.")
 
 

@@ -1,7 +1,8 @@
 """Reading what earlier releases stored. Nothing else knows their formats.
 
-Format 1 had no `critic` and `normalise` settings. Format 2 had no `eval.seed`, checksums or marks
-for episodes cut off, kept its text unescaped and its observations as they came.
+Format 1 had no `critic` and `normalise` settings. Format 2 had no agent spec, `eval.seed`,
+checksums or marks for episodes cut off. It kept text unescaped, and the replay buffer as one table
+of floats with a discount where there are now flags.
 """
 
 import csv
@@ -10,8 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from sac_cli.agent.spec import AgentSpec
+from sac_cli.config import Config
 from sac_cli.config.references import each_text, escape
 from sac_cli.config.schema import Settings, flatten
+from sac_cli.envs.spaces import Spaces
 from sac_cli.state import State, Weights
 
 _ADDED_SETTINGS: Settings = {
@@ -32,6 +36,36 @@ def settings(stored: Any) -> Settings:
     if not is_old(stored):
         return flatten(stored)
     return _ADDED_SETTINGS | dict(each_text(flatten(stored), escape))
+
+
+def agent(metadata: dict[str, Any], config: Config) -> dict[str, Any]:
+    """A checkpoint's spec, with its spaces."""
+    if "agent" in metadata:
+        return dict(metadata["agent"], spaces=metadata["spaces"])
+    return AgentSpec.of(config, Spaces.from_dict(_spaces(metadata["spaces"]))).to_dict()
+
+
+def _spaces(old: dict[str, Any]) -> dict[str, Any]:
+    def typed(observation: dict[str, Any]) -> dict[str, Any]:
+        added = {"dtype": "float32"}
+        parts = observation["parts"]
+        return {"parts": [p | added | {"options": [*map(typed, p["options"])]} for p in parts]}
+
+    return old | {"observation": typed(old["observation"])}
+
+
+def segment(old: State) -> State:
+    """Whether a segment's last steps timed out shows only in the next one, so they count as if
+    they had. Each keeps its true next observation, and such a run looks no further than that."""
+    (copies, size), rows = old["next"].shape, old["rows"]
+    terminated, truncated = rows[:, -1] == 0, np.zeros(len(rows), bool)
+    reached = np.vstack([rows[copies:, :size], old["next"]])
+    reached[old["cut"]] = old["finals"]
+    truncated[old["cut"]] = True
+    truncated[-copies:] = ~terminated[-copies:]
+    column = {"rows": rows[:, :size], "final": reached[terminated | truncated], "next": old["next"]}
+    facts = {"action": rows[:, size:-2], "reward": rows[:, -2], "observations": {"0": column}}
+    return facts | {"terminated": terminated, "truncated": truncated}
 
 
 def weights(old: Weights) -> Weights:
@@ -65,12 +99,22 @@ def save(state: State) -> State:
     loop["evaluator"] = {"due_at": loop.pop("evaluated_at"), "best": best, "last": last}
     loop["evaluator"]["waiting"] = {}
     loop["recent"] = [{"total_reward": total, "length": None} for total in loop["recent"]]
-    for episode in trainer["collector"].get("episodes", {}).values():
-        episode |= {"ended": False, "before": np.zeros(0, np.uint8), "after": None}
+    collector, window, learner = trainer["collector"], trainer.pop("window"), trainer["learner"]
+    trainer["exploration"], trainer["sampler"] = collector["exploration"], trainer.pop("replay")
+    added = {"ended": False, "before": np.zeros(0, np.uint8), "after": None}
+    trainer["collector"] = {n: e | added for n, e in collector.get("episodes", {}).items()}
+    trainer["buffer"] = {"origin": 0}
+    learner["totals"] = np.array(window["sums"])
+    start = [*window["start"], learner["updates"] - window["updates"]]
+    loop["window"] = {"start": start, "episodes": window["episodes"]}
     if moments := trainer.get("observation_moments"):
-        moments["origin"] = np.zeros_like(moments["mean"])
         moments["in_float32"] = np.ones(len(moments["mean"]), bool)
     if largest := trainer.get("largest_return"):
         largest["outliers"] = []
     tables = {name: {"rows": rows, "unwritten": ""} for name, rows in state["tables"].items()}
-    return state | {"tables": tables, "code": None, "exact": True}
+    return state | {
+        "spaces": _spaces(state["spaces"]),
+        "tables": tables,
+        "code": None,
+        "exact": True,
+    }

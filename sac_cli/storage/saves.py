@@ -28,7 +28,7 @@ class Segmented(Protocol):
 
     def segment(self, start: int, stop: int) -> State: ...
 
-    def load_segment(self, start: int, segment: State) -> None: ...
+    def load_segment(self, stop: int, segment: State) -> None: ...
 
     def clear(self) -> None: ...
 
@@ -58,7 +58,10 @@ class Saves:
             state = _read_save(path)
             replay.clear()
             for start, stop in state["segments"]:
-                replay.load_segment(start, read_state(self._path(start, stop))[0])
+                segment, version = read_state(self._path(start, stop))
+                if version != FORMAT_VERSION:
+                    segment = migration.segment(segment)
+                replay.load_segment(stop, segment)
             self._latest, self._segments, self.step = path, state["segments"], replay.count
             return state
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 
+from sac_cli.agent.spec import AgentSpec
 from sac_cli.config import Config
 from sac_cli.envs import ids
 from sac_cli.envs.adapter import Adapter
@@ -13,6 +14,7 @@ from sac_cli.hydra_app.overrides import choices, single_values
 from sac_cli.hydra_app.resume import resumed_config
 from sac_cli.hydra_app.trust import pop_trust
 from sac_cli.learners.backends import choose_backend
+from sac_cli.learners.contract import Optimisation
 from sac_cli.runs.checks import check_fit, check_target_entropy, memory_needed, starting_weights
 from sac_cli.state import derived_seed
 from sac_cli.storage.directory import RunDirectory
@@ -26,10 +28,13 @@ class Planner:
         self._spaces: dict[str, Spaces | None] = {}
 
     def check(self, config: Config) -> None:
-        if self._on_this_machine:
-            choose_backend(config)
         if spaces := self._spaces_of(config):
-            (check_fit if self._on_this_machine else check_target_entropy)(config, spaces)
+            check_target_entropy(config, spaces)
+            if self._on_this_machine:
+                check_fit(config, spaces)
+                choose_backend(
+                    config.backend, AgentSpec.of(config, spaces), Optimisation.of(config)
+                )
 
     def check_new(self, config: Config) -> None:
         self.check(config)

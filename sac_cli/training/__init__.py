@@ -1,1 +1,1 @@
-"""The loop and its parts: collection, replay and evaluation."""
+"""The training loop and what it is made of."""

@@ -4,20 +4,22 @@ from collections.abc import Callable
 from typing import Any
 
 from sac_cli.agent.policy import Policy
-from sac_cli.config import Config
+from sac_cli.agent.spec import AgentSpec
+from sac_cli.collection.actors import policy_actor
+from sac_cli.collection.evaluation import evaluate
 from sac_cli.envs.adapter import Adapter
 from sac_cli.state import State, Weights, derived_seed
-from sac_cli.training.evaluation import evaluate
 
 
 class Evaluator:
     """The weights of the step at which one is due wait here until the environment is free."""
 
-    def __init__(self, config: Config, env: Adapter | None, patience: float) -> None:
+    def __init__(
+        self, spec: AgentSpec, env: Adapter | None, episodes: int, seed: int, patience: float
+    ) -> None:
         """`patience` is how many steps an evaluation waits for the training episode to end."""
-        self.env, self._patience = env, patience
-        seed = config.seed if config.eval.seed is None else config.eval.seed
-        self._seeds = [derived_seed(seed, "evaluation", k) for k in range(config.eval.episodes)]
+        self.env, self._spec, self._patience = env, spec, patience
+        self._seeds = [derived_seed(seed, "evaluation", k) for k in range(episodes)]
         self.due_at = 0  # The step of the latest one that was asked for.
         self.waiting: dict[int, Weights] = {}
         self.last: State = {}  # The latest's `return`, and whether episodes were `cut_off`.
@@ -36,8 +38,8 @@ class Evaluator:
         assert self.env is not None
         step, weights = next(iter(self.waiting.items()))
         self.env.rewind()
-        policy = Policy(weights, self.env.spaces)
-        figures = evaluate(self.env, policy, self._seeds, each_state=each_state).figures()
+        actor = policy_actor(Policy(self._spec, weights), None)
+        figures = evaluate(self.env, lambda _: actor, self._seeds, each_state).figures()
         del self.waiting[step]
         self.last = {"return": figures["return_mean"], "cut_off": figures["cut_off"] > 0}
         if not self.best or self.last["return"] > self.best["return"]:

@@ -1,34 +1,49 @@
 """The one training loop: it advances the trainer, and measures, evaluates and saves when due."""
 
+import math
 import statistics
 import time
 from collections import deque
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
 
-from sac_cli.config import Config
+from sac_cli.collection.evaluation import CUT_OFF_NOTE, info_means
 from sac_cli.envs.adapter import Episode
 from sac_cli.state import State
-from sac_cli.training import diagnosis
-from sac_cli.training.evaluation import CUT_OFF_NOTE, info_means
 from sac_cli.training.evaluator import Evaluator
 from sac_cli.training.events import Listener, Progress
+from sac_cli.training.metrics import MetricsWindow
 from sac_cli.training.trainer import Trainer
 
 SECONDS_BETWEEN_SAVES = 300.0
 SECONDS_BETWEEN_PROGRESS = 0.25
+STEPS_BEFORE_DIAGNOSIS = 500
 
 
 class Stopped(BaseException):
     """The run was asked to stop. As no Exception, it passes through an environment's handlers."""
 
 
+@dataclass(frozen=True)
+class Schedule:
+    total_steps: int
+    log_every: int
+    eval_every: int  # 0 for only at the end.
+    save_every: int
+
+
 class Loop:
     def __init__(
-        self, config: Config, trainer: Trainer, evaluator: Evaluator, listener: Listener
+        self,
+        schedule: Schedule,
+        trainer: Trainer,
+        evaluator: Evaluator,
+        listener: Listener,
+        diagnose: Callable[[], Iterable[str]],
     ) -> None:
-        self.config, self.trainer, self.evaluator = config, trainer, evaluator
-        self._listener = listener
+        self.schedule, self.trainer, self.evaluator = schedule, trainer, evaluator
+        self._listener, self._diagnose = listener, diagnose
+        self._window = MetricsWindow(trainer.learner)
         self.seconds = 0.0
         self._recent: deque[Episode] = deque(maxlen=10)
         self._evaluating: int | None = None
@@ -42,40 +57,44 @@ class Loop:
 
     def train(self, save: Callable[[], None], should_stop: Callable[[], bool]) -> None:
         """To `total_steps`, with a save at the end. Raises Stopped between two steps if asked."""
-        config, trainer, evaluator = self.config, self.trainer, self.evaluator
+        schedule, trainer, evaluator = self.schedule, self.trainer, self.evaluator
         self._should_stop = should_stop
         self._clock_zero = time.perf_counter() - self.seconds
         self._progress_at = saved_seconds = self.seconds
-        saved_at = trainer.step
+        saved_at = step = trainer.step
+        self._updates_before = trainer.learner.updates
         while True:
-            step = trainer.step
-            if _due(config.log.every, trainer.window.start_step, step):
+            if step >= _next(schedule.log_every, self._window.start_step):
                 self._measure()
-            if evaluator.env and _due(config.eval.every, evaluator.due_at, step):
-                evaluator.request(step, trainer.sound_weights())
+            if evaluator.env and step >= _next(schedule.eval_every, evaluator.due_at):
+                evaluator.request(step, trainer.weights())
             while evaluator.waiting and evaluator.is_ready(
                 step, trainer.collector.between_episodes
             ):
                 self._evaluate()
-            if step >= config.total_steps:
+            if step >= schedule.total_steps:
                 self._tick()
                 return save()
             self._pulse()
             overdue = self.seconds - saved_seconds >= SECONDS_BETWEEN_SAVES
-            if overdue or _due(config.save.every, saved_at, step):
+            if overdue or step >= _next(schedule.save_every, saved_at):
                 save()
                 saved_at, saved_seconds = step, self._tick()
-            self._recent += trainer.advance()
-            if step < diagnosis.AFTER_STEPS <= trainer.step:
-                self._diagnose()
+            if episodes := trainer.advance():
+                self._recent += episodes
+                self._window.episodes += episodes
+            before, step = step, trainer.step
+            if before < STEPS_BEFORE_DIAGNOSIS <= step:
+                for text in self._diagnose():
+                    self._listener.noted(text)
 
     def conclude(self) -> None:
         """The last row and evaluation. They are in no save: a longer run would not have them."""
         step = self.trainer.step
-        if self.trainer.window.start_step < step:
+        if self._window.start_step < step:
             self._measure()
         if self.evaluator.env and self.evaluator.due_at < step:
-            self.evaluator.request(step, self.trainer.sound_weights())
+            self.evaluator.request(step, self.trainer.weights())
         while self.evaluator.waiting:
             self._evaluate()
         self._tick()
@@ -94,7 +113,7 @@ class Loop:
 
     def _report_progress(self) -> None:
         self._progress_at = self.seconds
-        update, recent = self.trainer.last_update, self._recent
+        learner, recent = self.trainer.learner, self._recent
         lengths = [episode.length for episode in recent if episode.length]
         progress = Progress(
             self.trainer.step,
@@ -102,23 +121,12 @@ class Loop:
             statistics.fmean(episode.total_reward for episode in recent) if recent else None,
             statistics.fmean(lengths) if lengths else None,
             info_means(recent)["success_rate"],
-            update and update.alpha,
+            learner.statistics().alpha if learner.updates > self._updates_before else None,
         )
         self._listener.progressed(progress)
 
-    def _diagnose(self) -> None:
-        spec, stored = self.trainer.spaces.observation, self.trainer.replay.first_transitions()
-        for text in diagnosis.units_out_of_reach(self.config, spec, *stored):
-            self._listener.noted(text)
-
     def _measure(self) -> None:
-        row = self.trainer.window.close(self.trainer.step, self._tick())
-        for name in self.config.env.log_info:
-            if row["episodes"] and f"info/{name}" not in row:
-                self._listener.noted(
-                    f"env.log_info names {name}, but no such entry came in `info`."
-                )
-        self._listener.measured(row)
+        self._listener.measured(self._window.close(self.trainer.step, self._tick()))
 
     def _evaluate(self) -> None:
         best, self._evaluating = self.evaluator.best, next(iter(self.evaluator.waiting))
@@ -134,6 +142,7 @@ class Loop:
         return {
             "trainer": self.trainer.state(),
             "evaluator": self.evaluator.state(),
+            "window": self._window.state(),
             "seconds": self.seconds,
             "recent": [asdict(episode) for episode in self._recent],
         }
@@ -141,10 +150,11 @@ class Loop:
     def load_state(self, state: State) -> None:
         self.trainer.load_state(state["trainer"])
         self.evaluator.load_state(state["evaluator"])
+        self._window.load_state(state["window"])
         self.seconds = state["seconds"]
         self._recent.extend(Episode(**episode) for episode in state["recent"])
 
 
-def _due(every: int, last: int, step: int) -> bool:
-    """Whether a multiple of `every` has been passed since the step `last`."""
-    return every > 0 and step // every > last // every
+def _next(every: int, last: int) -> float:
+    """The first multiple of `every` after the step `last`."""
+    return last - last % every + every if every else math.inf

@@ -1,58 +1,48 @@
 """Averaging what happened between two rows of metrics.csv."""
 
+import math
 import statistics
 from dataclasses import asdict
-from operator import add
 from typing import Any
 
-from sac_cli.config import Config
+from sac_cli.collection.evaluation import info_means
 from sac_cli.envs.adapter import Episode
-from sac_cli.learners.contract import Statistics
+from sac_cli.errors import DivergenceError
+from sac_cli.learners.contract import Learner
 from sac_cli.state import State
-from sac_cli.training.evaluation import info_means
 
 
-class Window:
-    def __init__(self, config: Config) -> None:
-        self._absent = [] if config.has_value_network else ["value_loss"]
-        self._absent += [] if config.alpha.learned else ["alpha_loss"]
-        self._open(0, 0.0)
-
-    def _open(self, step: int, seconds: float) -> None:
-        self.start_step, self._start_seconds = step, seconds
+class MetricsWindow:
+    def __init__(self, learner: Learner) -> None:
+        self._learner = learner
+        self.start_step, self._start_seconds, self._start_updates = 0, 0.0, 0
         self.episodes: list[Episode] = []
-        self._sums = [0.0] * len(Statistics._fields)
-        self._updates = 0
-
-    def add_update(self, update: Statistics) -> None:
-        self._sums = list(map(add, self._sums, update))
-        self._updates += 1
 
     def close(self, step: int, seconds: float) -> dict[str, Any]:
         """The row for this window, without figures that do not exist, and begin the next."""
         row: dict[str, Any] = {"step": step, "seconds": seconds, "episodes": len(self.episodes)}
-        row["steps_per_second"] = (step - self.start_step) / max(
-            seconds - self._start_seconds, 1e-9
-        )
+        elapsed = max(seconds - self._start_seconds, 1e-9)
+        row["steps_per_second"] = (step - self.start_step) / elapsed
         if self.episodes:
             row["episode_return"] = statistics.fmean(e.total_reward for e in self.episodes)
             row["episode_length"] = statistics.fmean(e.length for e in self.episodes)
             row |= info_means(self.episodes)
-        if self._updates:
-            sums = zip(Statistics._fields, self._sums, strict=True)
-            row |= {name: total / self._updates for name, total in sums if name not in self._absent}
-        self._open(step, seconds)
+        if updates := self._learner.updates - self._start_updates:
+            for name, total in self._learner.take_totals()._asdict().items():
+                if not math.isfinite(total):
+                    raise DivergenceError(f"{name} is {total}.")
+                if name not in self._learner.absent_losses:
+                    row[name] = total / updates
+        self.start_step, self._start_seconds, self.episodes = step, seconds, []
+        self._start_updates = self._learner.updates
         return row
 
     def state(self) -> State:
         return {
-            "start": [self.start_step, self._start_seconds],
+            "start": [self.start_step, self._start_seconds, self._start_updates],
             "episodes": [asdict(episode) for episode in self.episodes],
-            "sums": self._sums,
-            "updates": self._updates,
         }
 
     def load_state(self, state: State) -> None:
-        self._open(*state["start"])
+        self.start_step, self._start_seconds, self._start_updates = state["start"]
         self.episodes = [Episode(**episode) for episode in state["episodes"]]
-        self._sums, self._updates = state["sums"], state["updates"]

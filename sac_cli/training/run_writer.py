@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
+from sac_cli.agent.spec import AgentSpec
 from sac_cli.config import Config
-from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import UsageError
 from sac_cli.learners.backends import Backend
 from sac_cli.state import State, Weights
@@ -21,9 +21,9 @@ class RunWriter(Listener):
     """A table or a log that cannot be written gets a note, and the run goes on."""
 
     def __init__(
-        self, directory: RunDirectory, config: Config, spaces: Spaces, note: Callable[[str], None]
+        self, directory: RunDirectory, config: Config, spec: AgentSpec, note: Callable[[str], None]
     ) -> None:
-        self._directory, self._config, self._spaces, self._note = directory, config, spaces, note
+        self._directory, self._config, self._spec, self._note = directory, config, spec, note
         info = [f"info/{name}" for name in config.env.log_info]
         self._tables = {
             "train": Table(directory.metrics, [*METRICS_COLUMNS, *info]),
@@ -45,6 +45,9 @@ class RunWriter(Listener):
             self._events = EventFile(self._directory.tensorboard, paths)
 
     def measured(self, row: Row) -> None:
+        for name in self._config.env.log_info:
+            if row["episodes"] and f"info/{name}" not in row:
+                self._note(f"env.log_info names {name}, but no such entry came in `info`.")
         self._append("train", row)
 
     def evaluated(self, row: Row) -> None:
@@ -64,7 +67,7 @@ class RunWriter(Listener):
     def write_checkpoint(
         self, path: Path, weights: Weights, step: int, score: State | None = None
     ) -> None:
-        Checkpoint(self._config, self._spaces, step, weights, score).write(path)
+        Checkpoint(self._config, self._spec, step, weights, score).write(path)
 
     def flush(self) -> None:
         for table in self._tables.values():

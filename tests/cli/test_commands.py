@@ -3,6 +3,7 @@ import os
 import pty
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -26,6 +27,7 @@ from tests.helpers import (
     sh,
     start,
     toy,
+    wait_for,
 )
 
 
@@ -184,11 +186,30 @@ def test_the_camera_follows_a_robot_that_runs_away():
     assert "palette" not in result.stderr  # The chatter of ffmpeg.
 
 
-def test_render_opens_a_window(trained):
-    arguments = f"checkpoint={trained}", "render=true", "episodes=1", "env.max_episode_steps=3"
-    assert (
-        "Return" in sh("sac-eval", *arguments, env=os.environ | {"SDL_VIDEODRIVER": "dummy"}).stdout
-    )
+def test_render_draws_the_pendulum_in_a_window(trained):
+    """On a virtual screen, which Xvfb keeps in a file."""
+    if not shutil.which("Xvfb") and "CI" not in os.environ:
+        pytest.skip("needs Xvfb on PATH")
+    options = "-displayfd", "1", "-screen", "0", "640x640x24", "-fbdir", ".", "-nolisten", "tcp"
+    with subprocess.Popen(["Xvfb", *options], stdout=subprocess.PIPE, text=True) as screen:
+        env = os.environ | {
+            "DISPLAY": f":{screen.stdout.readline().strip()}",
+            "SDL_VIDEODRIVER": "x11",
+        }
+
+        def pendulum_is_visible():
+            pixels = np.fromfile("Xvfb_screen0", np.uint8)[-640 * 640 * 4 :].reshape(-1, 4)
+            return (pixels[:, :3] == (77, 77, 204)).all(axis=1).sum() > 1000
+
+        try:
+            assert not pendulum_is_visible()
+            process = start(
+                "sac-eval", f"checkpoint={trained}", "render=true", "episodes=1", env=env
+            )
+            wait_for(pendulum_is_visible, seconds=60)
+            assert "Return" in process.communicate()[0]
+        finally:
+            screen.terminate()
 
 
 def test_the_guide_runs_as_written():

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from sac_cli import RunError, UsageError
-from sac_cli.training import evaluation
+from sac_cli.collection import evaluation
 from tests.helpers import assert_same_run, quick_train, rows, toy
 
 
@@ -104,6 +104,12 @@ def test_success_and_named_info_are_logged_for_each_episode():
     assert "env.log_info names absent" in Path("run/train.log").read_text()
 
 
-def test_copies_in_subprocesses_wait_side_by_side():
-    settings = {"env.kwargs.wait": 0.03, "env.num": 4, "eval.episodes": 0, "total_steps": 100}
-    assert quick_train(toy("Slider"), **settings)["seconds"] < 100 * 0.03 / 2
+def test_copies_in_subprocesses_step_side_by_side():
+    """Each step returns only once all four copies are inside theirs."""
+    settings = {"env.num": 4, "eval.episodes": 0, "total_steps": 20}
+    assert quick_train(toy("Meeting"), **settings)["steps"] == 20
+
+
+def test_a_value_that_its_bytes_cannot_hold_is_refused():
+    with pytest.raises(UsageError, match="its space holds uint8"):
+        quick_train(toy("with_spaces"), **{"env.kwargs.kind": "bytes"})

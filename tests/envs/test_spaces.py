@@ -11,6 +11,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from sac_cli import load_policy
+from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.describe import describe, describe_actions, describe_observations
 from sac_cli.exporters.onnx import export
@@ -101,10 +102,11 @@ def test_load_policy_evaluation_and_onnx_agree(observation_space, action_space):
     vars(CASE).update(observations=[], actions=[])
     Path("recording.py").write_text(RECORDING_ENV)
     config, described = compose({"env": "recording.py:Env", "networks": [8]}), describe(CASE)
-    weights = initial_weights(config, described.observation.size, described.action.size)
+    spec = AgentSpec.of(config, described)
+    weights = initial_weights(spec, 0)
     weights["policy.1.weight"] *= 10  # Some actions saturate.
     file = Path("agent.safetensors")
-    Checkpoint(config, described, 0, weights).write(file)
+    Checkpoint(config, spec, 0, weights).write(file)
 
     score(file, 1, 0, True, {"env": "recording.py:Env"}, None, False)
     policy, shown, sent = load_policy(file), CASE.observations[:4], np.array(CASE.actions)

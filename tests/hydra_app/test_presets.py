@@ -1,10 +1,14 @@
+import csv
+import shlex
+
 import gymnasium as gym
 import pytest
 
 from sac_cli.hydra_app import library
 from sac_cli.hydra_app.grid import grid
 from sac_cli.hydra_app.layers import compose
-from tests.helpers import quick_train
+from sac_cli.hydra_app.overrides import single_values, split
+from tests.helpers import ROOT, quick_train
 
 TASKS = library.options("env")
 PAPERS = ("Hopper", "Walker2d", "HalfCheetah", "Ant", "Humanoid")
@@ -40,20 +44,17 @@ def test_a_task_whose_name_only_starts_alike_gets_no_preset():
     assert compose({"env": "BipedalWalkerHardcore-v3"}).total_steps == 100_000
 
 
-def test_every_experiment_has_its_jobs():
-    assert {name: len(grid({"experiment": name})) for name in library.options("experiment")} == {
-        "ant_plateau": 3,
-        "full_length": 5,
-        "learning_curves": 18,
-        "reward_scale": 6,
-        "sac_plus": 30,
-        "sac_plus_longer": 2,
-        "sac_plus_parts": 36,
-        "sac_plus_small_tasks": 6,
-        "small_tasks": 21,
-        "target_smoothing": 50,
-        "temperature": 65,
-    }
+@pytest.mark.parametrize("name", library.options("experiment"))
+def test_an_experiment_holds_every_run_that_is_reported_for_it(name):
+    with (ROOT / "benchmarks/results/runs.csv").open() as file:
+        reported = [row for row in csv.DictReader(file) if row["experiment"] == name]
+    configs = grid({"experiment": name})
+    assert reported
+    for row in reported:
+        line = f"{row['settings']} env={row['env']} seed={row['seed']}".replace(
+            "eval.seed=null", ""
+        )
+        assert compose(single_values(split(shlex.split(line)))) in configs
 
 
 def test_typed_keys_replace_an_experiments_own_in_each_of_its_grids():

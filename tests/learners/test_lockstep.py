@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sac_cli.learners.backends import FUSED_SUPPORTS
-from sac_cli.learners.fused import learner as fused_learner
+from sac_cli.hydra_app import library
+from sac_cli.learners.fused import network
 from tests.helpers import learner_for, random_inputs, same_weights
 
 SMALL = {"networks.hidden": [24, 20], "batch_size": 33}
 
 
-@pytest.fixture(params=FUSED_SUPPORTS["algo"])
+@pytest.fixture(params=library.options("algo"))
 def algo(request):
     return request.param
 
@@ -41,7 +41,7 @@ def compare_one_update(observation_size, action_size, change=None, **settings):
 
 
 @given(
-    algo=st.sampled_from(FUSED_SUPPORTS["algo"]),
+    algo=st.sampled_from(library.options("algo")),
     alpha=st.sampled_from(["learned", 0.3, 0]),
     hidden=st.lists(st.sampled_from([1, 7, 16, 63, 64, 65, 128, 131]), min_size=1, max_size=3),
     batch_size=st.sampled_from([1, 2, 9, 64, 100, 128, 257, 300]),
@@ -84,7 +84,7 @@ def test_a_nan_in_a_categorical_update_is_reported(backend, where):
 @pytest.mark.parametrize("algo", ["sac_v1", "sac_plus"])
 @pytest.mark.parametrize("strip", [32, 64, 128])
 def test_they_agree_at_the_strip_of_every_cpu(strip, algo, monkeypatch):
-    monkeypatch.setattr(fused_learner, "strip_for", lambda _: strip)
+    monkeypatch.setattr(network, "strip_for", lambda _: strip)
     compare_one_update(5, 2, algo=algo, networks=[128, 150], batch_size=128)
 
 
@@ -111,15 +111,17 @@ def test_tied_critics_share_the_gradient(algo):
     compare_one_update(4, 2, tie, algo=algo, alpha=0, **SMALL)
 
 
-@pytest.mark.parametrize("slow", [{"tau": 0.05}, {"tau": 1, "target_interval": 7}])
-def test_they_stay_together(algo, slow):
-    learners = [learner_for(b, 5, 2, algo=algo, **SMALL | slow) for b in ("fused", "torch")]
+@pytest.mark.parametrize("targets", [{"tau": 0.05}, {"tau": 1, "target_interval": 7}])
+def test_they_stay_together(algo, targets):
+    learners = [learner_for(b, 5, 2, algo=algo, **SMALL | targets) for b in ("fused", "torch")]
     rng = np.random.default_rng(1)
     for _ in range(200):
         inputs = random_inputs(rng, learners[0], 5)
         for learner in learners:
             learner.update(*inputs)
     assert_close(learners[0].weights(), learners[1].weights(), 2e-3)
+    assert learners[0].take_totals() == pytest.approx(learners[1].take_totals(), rel=1e-3)
+    assert not any(learners[0].take_totals() + learners[1].take_totals())
 
 
 def test_state_moves_between_backends(algo, backend):
@@ -147,7 +149,7 @@ def test_two_threads_give_the_same_bits(algo):
     assert same_weights(*(learner.weights() for learner in learners))
 
 
-def test_the_slow_copy_moves_by_tau_every_target_interval(backend):
+def test_the_target_network_moves_by_tau_every_target_interval(backend):
     learner = learner_for(backend, 3, 1, tau=0.25, target_interval=3, lr=0.1, **SMALL)
     rng, expected = np.random.default_rng(4), learner.weights()["slow_value.0.bias"]
     for update in range(1, 8):

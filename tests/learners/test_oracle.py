@@ -17,10 +17,9 @@ import torch
 from scipy.special import softmax
 from scipy.stats import zscore
 
-from sac_cli.agent import squashed_gaussian
 from sac_cli.agent.weights import layers_of
-from sac_cli.learners import torch_learner
 from sac_cli.learners.contract import Batch
+from sac_cli.learners.torch import equations
 from tests.helpers import learner_for
 
 ALPHA, GAMMA = 0.5, 0.7
@@ -146,20 +145,17 @@ def test_every_algorithm_arrives_at_the_soft_optimum(backend, algo):
 
 
 def test_the_oracle_notices_a_backup_without_entropy(algo, monkeypatch):
-    original = torch_learner.TorchLearner._soft_value
-
-    def faulty(self, critics, observation, noise, alpha):
-        value, log_prob = original(self, critics, observation, noise, alpha)
+    def faulty(q, log_prob, alpha, original=equations.soft_value):
         # Takes the term out of the value, and leaves the policy's gradient as it is.
-        return value + alpha * log_prob.detach(), log_prob
+        return original(q, log_prob, alpha) + alpha * log_prob.detach()
 
-    monkeypatch.setattr(torch_learner.TorchLearner, "_soft_value", faulty)
+    monkeypatch.setattr(equations, "soft_value", faulty)
     found = errors("torch", algo)
     assert not arrives(found)
 
 
 def test_the_oracle_notices_a_missing_tanh_correction(algo, monkeypatch):
-    monkeypatch.setattr(squashed_gaussian, "log_tanh_slope", torch.zeros_like)
+    monkeypatch.setattr(equations, "log_tanh_slope", torch.zeros_like)
     found = errors("torch", algo)
     assert not arrives(found)
 

@@ -85,5 +85,5 @@ def test_a_buffer_past_the_memory_is_refused_with_the_size_that_fits(monkeypatch
     with pytest.raises(UsageError, match=r"buffer_size=\d+ fits") as refusal:
         quick_train(buffer_size=1e12, total_steps=1e12)
     fits = int(re.search(r"buffer_size=(\d+)", str(refusal.value))[1])
-    assert 0.55e9 < fits * 28 <= 0.6e9
+    assert 0.55e9 < fits * 26 <= 0.6e9
     assert quick_train(buffer_size=1e12)["status"] == "finished"  # This run would never fill it.

@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from sac_cli import RunError, UsageError, load_policy, train
-from sac_cli.training.metrics import Window
+from sac_cli.training.metrics import MetricsWindow
 from tests.helpers import (
     assert_same_run,
     habit,
@@ -58,13 +58,13 @@ def test_a_resume_from_an_older_save_keeps_the_newer_checkpoints():
 
 @pytest.mark.parametrize("error", [KeyError("bug"), OSError(5, "bug"), MemoryError("bug")])
 def test_an_error_of_our_own_saves_and_tells_its_true_cause(monkeypatch, error):
-    def close(self, step, seconds, original=Window.close):
+    def close(self, step, seconds, original=MetricsWindow.close):
         if step == 300:
             raise error
         return original(self, step, seconds)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Window, "close", close)
+        patch.setattr(MetricsWindow, "close", close)
         with pytest.raises(RunError, match=f"step 300: {type(error).__name__}.*bug.*intact"):
             quick_train(out="run")
     assert "Traceback" in Path("run/train.log").read_text()
@@ -154,7 +154,7 @@ def test_damage_that_every_save_shares_is_refused_by_name():
 
 def test_a_damaged_kernel_cache_costs_one_compilation():
     env = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").absolute()), "NUMBA_DEBUG_CACHE": "1"}
-    script = "-c", "import sac_cli.learners.fused.optimiser"
+    script = "-c", "import sac_cli.learners.fused.kernels.optimiser as o; o.adam_step.compiled"
     sh("python", *script, env=env)
     for pattern, length in (("*.nbi", 0), ("*.nbi", 30), ("*.nbc", 0), ("*.nbc", 500)):
         for file in Path("cache").rglob(pattern):

@@ -69,8 +69,9 @@ def test_an_episode_that_cannot_be_replayed_begins_anew_and_says_so(env):
     assert train(toy(env), resume="run", total_steps=300)["steps"] == 300
     assert "could not be replayed" in Path("run/train.log").read_text()
     before, after = (read_state(path)[0] for path in sorted(Path("run/resume").glob("replay-*")))
-    assert before["next"][0, 1] == pytest.approx(3 / 25, abs=0.05)
-    assert after["rows"][0, 1] == pytest.approx(0, abs=0.05)
+    assert not before["truncated"][-1] and after["truncated"][0]  # The same step.
+    assert after["observations"]["0"]["final"][0, 1] == pytest.approx(3 / 25, abs=0.05)
+    assert after["observations"]["0"]["rows"][1, 1] == pytest.approx(0, abs=0.05)
 
 
 def test_kills_at_random_moments_change_nothing(backend):

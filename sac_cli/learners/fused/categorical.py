@@ -1,106 +1,60 @@
-"""The arithmetic at a categorical critic's output. docs/fused.md derives the gradients."""
+"""The twin of the categorical head in `torch/categorical.py`."""
 
-import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from numba import uint64
 
-from sac_cli.learners.fused.compiler import FLOAT, MATRIX, ROW, helper, kernel
+from sac_cli.learners.fused.kernels import categorical
+from sac_cli.learners.fused.kernels.products import zeros
+from sac_cli.learners.fused.network import ForwardPass
+from sac_cli.learners.fused.plan import Plan
 from sac_cli.state import Array
 
-_ZERO, _ONE, _HALF, _SIXTH, _24TH, _64TH = np.array([0, 1, 1 / 2, 1 / 6, 1 / 24, 1 / 64], "f4")
-_NEGLIGIBLE = np.float32(-30)  # A logit so far below the largest. Lower ones would give denormals.
+Distribution = tuple[Array, Array]  # Values, and their probabilities.
 
 
-@helper
-def _exp(x: np.float32) -> np.float32:
-    """For x ≤ 0, as (e^(x/64))⁶⁴ by its series. Unlike `math.exp`, this compiles to vectors."""
-    x = (_NEGLIGIBLE if x < _NEGLIGIBLE else x) * _64TH
-    x = _ONE + x * (_ONE + x * (_HALF + x * (_SIXTH + x * _24TH)))
-    for _ in range(6):
-        x *= x
-    return np.float32(x)
+class _Mean:
+    """Q as the mean of a critic's distribution."""
+
+    def __init__(self, plan: Plan, logits: ForwardPass, atoms: Array) -> None:
+        self._logits, self._atoms, batch = logits, atoms, len(logits.output)
+        self.output, self.d_output = zeros(batch, 1), zeros(batch, 1)
+        self.p, self.log_total = zeros(batch, len(atoms)), zeros(1, batch)[0]
+        plan.call(categorical.softmax, logits.output, atoms, self.p, self.log_total, self.output)
+
+    def backward_to_action(self, plan: Plan, actions: int) -> Array:
+        given = self.p, self._atoms, self.output, self.d_output
+        plan.call(categorical.softmax_backward, *given, self._logits.d_output)
+        return self._logits.backward_to_action(plan, actions)
 
 
-@kernel(MATRIX, ROW, MATRIX, ROW, MATRIX, regroup_sums=True)
-def softmax(logits: Array, atoms: Array, p: Array, log_total: Array, q: Array) -> None:
-    """The probabilities, with log p = logits − log_total, and their mean."""
-    for i in range(len(logits)):
-        row, shares = logits[i], p[i]
-        largest, total, weighted = row[0], _ZERO, _ZERO
-        for j in range(len(atoms)):
-            largest = row[j] if row[j] > largest else largest
-        for j in range(len(atoms)):
-            shares[j] = _exp(row[j] - largest)
-        for j in range(len(atoms)):
-            total += shares[j]
-            weighted += shares[j] * atoms[j]
-        for j in range(len(atoms)):
-            shares[j] /= total
-        log_total[i], q[i, 0] = largest + math.log(total), weighted / total
+@dataclass
+class CategoricalHead:
+    atoms: Array
 
+    def q(self, plan: Plan, outputs: ForwardPass) -> _Mean:
+        return _Mean(plan, outputs, self.atoms)
 
-@kernel(MATRIX, ROW, MATRIX, MATRIX, MATRIX)
-def softmax_backward(p: Array, atoms: Array, q: Array, d_q: Array, d_logits: Array) -> None:
-    for i in range(len(p)):
-        mean, factor = q[i, 0], d_q[i, 0]
-        for j in range(len(atoms)):
-            d_logits[i, j] = factor * p[i, j] * (atoms[j] - mean)
+    def soft_value(
+        self, plan: Plan, q: Sequence[_Mean], log_prob: Array, alpha: Array
+    ) -> Distribution:
+        values, p = zeros(*q[0].p.shape), zeros(*q[0].p.shape)
+        given = q[0].p, q[1].p, q[0].output, q[1].output, self.atoms, log_prob, alpha
+        plan.call(categorical.soft_value, *given, values, p)
+        return values, p
 
+    def certain(self, value: Array) -> Distribution:
+        return value, np.ones_like(value)
 
-@kernel(MATRIX, MATRIX, MATRIX, MATRIX, ROW, ROW, ROW, MATRIX, MATRIX)
-def soft_value(
-    p1: Array,
-    p2: Array,
-    q1: Array,
-    q2: Array,
-    atoms: Array,
-    log_prob: Array,
-    alpha: Array,
-    values: Array,
-    p: Array,
-) -> None:
-    """The smaller critic's distribution, shifted by the entropy bonus."""
-    for i in range(len(p)):
-        smaller, bonus = p1[i] if q1[i, 0] <= q2[i, 0] else p2[i], -alpha[0] * log_prob[i]
-        for j in range(len(atoms)):
-            values[i, j], p[i, j] = atoms[j] + bonus, smaller[j]
+    def q_target(
+        self, plan: Plan, reward: Array, scale: float, discount: Array, next_value: Distribution
+    ) -> Array:
+        target = zeros(len(reward), len(self.atoms))
+        plan.call(categorical.q_target, reward, scale, discount, *next_value, self.atoms, target)
+        return target
 
-
-@kernel(ROW, FLOAT, ROW, MATRIX, MATRIX, ROW, MATRIX)
-def q_target(
-    reward: Array, scale: float, discount: Array, values: Array, p: Array, atoms: Array, out: Array
-) -> None:
-    """Back each of the next values up, and share its probability between two atoms."""
-    last = np.float32(len(atoms) - 1)
-    per_unit = last / (atoms[-1] - atoms[0])
-    for i in range(len(out)):
-        start, slope = (scale * reward[i] - atoms[0]) * per_unit, discount[i] * per_unit
-        row = out[i]
-        for j in range(len(row)):
-            row[j] = 0
-        for j in range(values.shape[1]):
-            place = start + slope * values[i, j]
-            place = _ZERO if place < _ZERO else last if place > last else place
-            below = np.floor(place) if place < last else last - _ONE  # In bounds even for a NaN.
-            upper = p[i, j] * (place - below)
-            row[uint64(below)] += p[i, j] - upper
-            row[uint64(below + _ONE)] += upper
-
-
-@kernel(MATRIX, MATRIX, ROW, MATRIX, MATRIX, MATRIX, ROW, regroup_sums=True)
-def cross_entropy(
-    logits: Array, p: Array, log_total: Array, q: Array, target: Array, d: Array, report: Array
-) -> None:
-    """Reports the mean cross-entropy and the mean Q. `d` is the gradient at the logits."""
-    batch, bins = logits.shape
-    share, losses, means = np.float32(1 / batch), 0.0, 0.0
-    for i in range(batch):
-        loss = _ZERO
-        for j in range(bins):
-            loss += target[i, j] * (log_total[i] - logits[i, j])
-        for j in range(bins):
-            d[i, j] = share * (p[i, j] - target[i, j])
-        losses += loss
-        means += q[i, 0]
-    report[0], report[1] = losses / batch, means / batch
+    def q_loss(self, plan: Plan, outputs: ForwardPass, target: Array, report: Array) -> None:
+        q = self.q(plan, outputs)
+        given = outputs.output, q.p, q.log_total, q.output, target
+        plan.call(categorical.cross_entropy, *given, outputs.d_output, report)

@@ -1,7 +1,7 @@
 """The two kinds of layer, each with a forward and a backward step over memory that it is given.
 
-That memory never moves, so a method here is called once, and returns the kernel calls that every
-update then repeats.
+That memory never moves, so a method here is called once, and writes down the kernel calls that
+every update then repeats.
 
 Activations are (batch, width) matrices whose width is padded with zeros to whole strips. The
 padding's weights are zero and so are their gradients, so it stays zero.
@@ -11,11 +11,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sac_cli.learners.fused.optimiser import GRADIENT, VALUE
-from sac_cli.learners.fused.plan import Step, bind
-from sac_cli.learners.fused.products import (
-    ADD_BIAS,
-    ADD_BIAS_AND_RELU,
+from sac_cli.learners.fused.kernels.optimiser import GRADIENT, VALUE
+from sac_cli.learners.fused.kernels.products import (
     MASK,
     PLAIN,
     column_sums,
@@ -26,7 +23,8 @@ from sac_cli.learners.fused.products import (
     working_matrix,
     zeros,
 )
-from sac_cli.learners.fused.subsets import subset_sums, subset_totals
+from sac_cli.learners.fused.kernels.subsets import subset_sums, subset_totals
+from sac_cli.learners.fused.plan import Plan
 from sac_cli.state import Array
 
 # Gives a (4, rows, columns) piece of a network's memory: values, gradients and Adam's moments.
@@ -34,7 +32,7 @@ Take = Callable[[int, int], Array]
 
 
 class Hidden:
-    """y = relu(x W + b). W is kept as (inputs, outputs), so that its rows run along y."""
+    """y = x W + b. W is kept as (inputs, outputs), so that its rows run along y."""
 
     def __init__(self, inputs: int, outputs: int, strip: int, take: Take) -> None:
         self.width = padded(outputs, strip)
@@ -45,52 +43,46 @@ class Hidden:
         self._transposed = working_matrix(outputs, padded(inputs, strip))
         self.views = {"weight": weights[..., :outputs].mT, "bias": biases[:, 0, :outputs]}
 
-    def forward(self, x: Array, y: Array, relu: bool) -> list[Step]:
-        """Without `relu`, a layer normalisation follows, and brings its own."""
-        finish = ADD_BIAS_AND_RELU if relu else ADD_BIAS
-        return [bind(self._product, x, self._weight, y, finish, self._bias)]
+    def forward(self, plan: Plan, x: Array, y: Array, finish: int) -> None:
+        plan.call(self._product, x, self._weight, y, finish, self._bias)
 
-    def backward(self, x: Array, d_y: Array, d_x: Array) -> list[Step]:
-        """d_x = d_y Wᵀ, and on back through the ReLU that gave x."""
-        return [bind(self._product, d_y, self._transposed, d_x, MASK, x)]
+    def backward(self, plan: Plan, x: Array, d_y: Array, d_x: Array, finish: int) -> None:
+        """d_x = d_y Wᵀ. With MASK it goes on back through the ReLU that gave x."""
+        plan.call(self._product, d_y, self._transposed, d_x, finish, x)
 
-    def backward_to_last_inputs(self, d_y: Array, d_x: Array) -> list[Step]:
+    def backward_to_last_inputs(self, plan: Plan, d_y: Array, d_x: Array) -> None:
         """For a first layer: d_x = d_y Wᵀ for only as many of the last inputs as d_x has."""
         rows = self._weight[-d_x.shape[1] :]
-        return [bind(dot_products, d_y, rows, np.zeros(len(rows), np.float32), d_x)]
+        plan.call(dot_products, d_y, rows, np.zeros(len(rows), np.float32), d_x)
 
-    def weight_gradients(self, x: Array, d_y: Array, scratch: Array) -> list[Step]:
+    def weight_gradients(self, plan: Plan, x: Array, d_y: Array, scratch: Array) -> None:
         """d_W = xᵀ d_y, and d_b = the sum of d_y's rows."""
-        return [
-            bind(transpose, x, scratch),
-            bind(self._product, scratch, d_y, self._d_weight, PLAIN, x),
-            bind(column_sums, d_y, self._d_bias),
-        ]
+        plan.call(transpose, x, scratch)
+        plan.call(self._product, scratch, d_y, self._d_weight, PLAIN, x)
+        plan.call(column_sums, d_y, self._d_bias)
 
     def backward_from_scalar(
-        self, x: Array, y: Array, w: Array, d_q: Array, d_x: Array
-    ) -> list[Step]:
+        self, plan: Plan, x: Array, y: Array, w: Array, d_q: Array, d_x: Array
+    ) -> None:
         """`backward` for a layer that feeds one number, q = y·w + c.
 
         There d_y is d_q wᵀ where y > 0, a mask between two vectors, and is never written out.
         """
-        return [bind(subset_sums, d_q, y, w[0], self._transposed, d_x, MASK, x)]
+        plan.call(subset_sums, d_q, y, w[0], self._transposed, d_x, MASK, x)
 
     def weight_gradients_from_scalar(
-        self, x: Array, y: Array, w: Array, d_q: Array, scratch: Array
-    ) -> list[Step]:
+        self, plan: Plan, x: Array, y: Array, w: Array, d_q: Array, scratch: Array
+    ) -> None:
         """`weight_gradients` for such a layer. The sums give d_Wᵀ."""
         d_transposed = zeros(*self._transposed.shape)
-        return [
-            bind(transpose, y, scratch),
-            bind(subset_sums, w[0], scratch, d_q, x, d_transposed, PLAIN, x),
-            bind(transpose, d_transposed, self._d_weight),
-            bind(subset_totals, w, y, d_q, self._d_bias[None]),
-        ]
+        plan.call(transpose, y, scratch)
+        plan.call(subset_sums, w[0], scratch, d_q, x, d_transposed, PLAIN, x)
+        plan.call(transpose, d_transposed, self._d_weight)
+        plan.call(subset_totals, w, y, d_q, self._d_bias[None])
 
-    def refresh(self) -> list[Step]:
+    def refresh(self, plan: Plan) -> None:
         """Must follow every change of W, before the next `backward`."""
-        return [bind(transpose, self._weight, self._transposed)]
+        plan.call(transpose, self._weight, self._transposed)
 
 
 class Output:
@@ -104,17 +96,15 @@ class Output:
         self._bias, self._d_bias = biases[VALUE, 0], biases[GRADIENT, 0]
         self.views = {"weight": weights[..., :inputs], "bias": biases[:, 0]}
 
-    def forward(self, x: Array, y: Array) -> list[Step]:
-        return [bind(dot_products, x, self.weight, self._bias, y)]
+    def forward(self, plan: Plan, x: Array, y: Array) -> None:
+        plan.call(dot_products, x, self.weight, self._bias, y)
 
-    def backward(self, x: Array, d_y: Array, d_x: Array) -> list[Step]:
-        """d_x = d_y W, and on back through the ReLU that gave x."""
-        return [bind(self._product, d_y, self.weight, d_x, MASK, x)]
+    def backward(self, plan: Plan, x: Array, d_y: Array, d_x: Array, finish: int) -> None:
+        """d_x = d_y W. With MASK it goes on back through the ReLU that gave x."""
+        plan.call(self._product, d_y, self.weight, d_x, finish, x)
 
-    def weight_gradients(self, x: Array, d_y: Array, scratch: Array) -> list[Step]:
+    def weight_gradients(self, plan: Plan, x: Array, d_y: Array, scratch: Array) -> None:
         """d_W = d_yᵀ x, and d_b = the sum of d_y's rows."""
-        return [
-            bind(transpose, d_y, scratch),
-            bind(self._product, scratch, x, self._d_weight, PLAIN, x),
-            bind(column_sums, d_y, self._d_bias),
-        ]
+        plan.call(transpose, d_y, scratch)
+        plan.call(self._product, scratch, x, self._d_weight, PLAIN, x)
+        plan.call(column_sums, d_y, self._d_bias)

@@ -1,164 +1,102 @@
-"""One update, composed as the torch learner's is, from compiled layers with written-out gradients.
+"""The fused learner: the agent that the spec describes, and the memory around its update."""
 
-All memory is allocated once, so the update is laid out once too, as lists of kernel calls.
-
-Every gradient is taken at the same parameters, so the update's two halves, evaluating and
-improving, share nothing that they write. Two threads take one each and get the same result.
-"""
-
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 
 import numpy as np
 
-from sac_cli.agent.normalisation import atoms_of
-from sac_cli.agent.weights import CRITICS, LOG_ALPHA, followed_networks, slow
-from sac_cli.config import Config
-from sac_cli.learners.contract import Batch, Statistics
-from sac_cli.learners.fused import categorical, heads
-from sac_cli.learners.fused.estimates import Sample, Scalar, SoftValue, q_of
-from sac_cli.learners.fused.network import Network, Pass
-from sac_cli.learners.fused.optimiser import FIRST_MOMENT, GRADIENT, SECOND_MOMENT, VALUE, adam_step
-from sac_cli.learners.fused.plan import Plan, Step, bind
-from sac_cli.learners.fused.products import strip_for, zeros
+from sac_cli.agent.spec import AgentSpec
+from sac_cli.agent.weights import CRITICS, LOG_ALPHA, layer_widths, target_of
+from sac_cli.learners.contract import Batch, Optimisation, Statistics, absent_losses, noise_shape
+from sac_cli.learners.fused import equations, parts
+from sac_cli.learners.fused.categorical import CategoricalHead
+from sac_cli.learners.fused.kernels.optimiser import FIRST_MOMENT, GRADIENT, SECOND_MOMENT, VALUE
+from sac_cli.learners.fused.kernels.products import zeros
+from sac_cli.learners.fused.network import Adam, Network, Parameters, Workspace
+from sac_cli.learners.fused.plan import Plan
+from sac_cli.learners.fused.schedule import OneThread, TwoThreads
+from sac_cli.learners.fused.update import update
 from sac_cli.state import Array, State, Weights
 
 _SAVED = {"weights": VALUE, "first_moment": FIRST_MOMENT, "second_moment": SECOND_MOMENT}
 
-# The rows of the report, in which the heads leave a loss and one more figure.
-_Q1, _Q2, _POLICY, _VALUE, _ALPHA = range(5)
+
+def _agent(spec: AgentSpec, optimisation: Optimisation) -> parts.Agent:
+    networks = {
+        name: Network(name, widths, spec.policy if name == "policy" else spec.critic)
+        for name, widths in layer_widths(spec).items()
+    }
+    heads: dict[str, Callable[[], parts.CriticHead]] = {
+        "scalar": parts.ScalarHead,
+        "categorical": lambda: CategoricalHead(spec.critic_head.atoms()),
+    }
+    head, policy, alpha = heads[spec.critic_head.kind](), networks["policy"], spec.temperature
+    trained = [networks[name] for name in spec.next_value.networks]
+    targets = [networks[target_of(name)] for name in spec.next_value.networks]
+    next_values: dict[str, parts.TargetV | parts.TargetQ] = {
+        "target_v": parts.TargetV(trained, targets, head),
+        "target_q": parts.TargetQ(trained, targets, head, policy),
+    }
+    temperatures: dict[str, parts.FixedTemperature | parts.LearnedTemperature] = {
+        "fixed": parts.FixedTemperature(alpha.value),
+        "learned": parts.LearnedTemperature(Parameters(LOG_ALPHA, 1), alpha.target_entropy or 0),
+    }
+    return parts.Agent(
+        policy=policy,
+        critics=[networks[name] for name in CRITICS],
+        critic_head=head,
+        next_value=next_values[spec.next_value.kind],
+        temperature=temperatures[alpha.kind],
+        adam=Adam(optimisation.lr),
+        reward_scale=spec.rewards.scale,
+        tau=optimisation.tau,
+    )
 
 
 class FusedLearner:
-    def __init__(self, config: Config, weights: Weights, action_size: int) -> None:
-        self.config = config
-        size, strip = config.batch_size, strip_for(max(config.networks.hidden))
-        self.noise_shape = (1 if config.has_value_network else 2, size, action_size)
-        self.updates = 0
+    def __init__(self, spec: AgentSpec, optimisation: Optimisation, weights: Weights) -> None:
+        size, two_threads = optimisation.batch_size, optimisation.threads > 1
+        self.noise_shape, self.absent_losses = noise_shape(spec, size), absent_losses(spec)
+        self.updates, self._target_interval = 0, optimisation.target_interval
+        agent = self._agent = _agent(spec, optimisation)
 
-        def critic(name: str) -> Network:
-            return Network(name, weights, strip, config.critic.layer_norm)
+        self._batch = Batch.zeros(size, spec.observation_size, spec.action_size)
+        self._noise, self._report = np.zeros(self.noise_shape, np.float32), parts.Report()
+        work = [Workspace(), Workspace()] if two_threads else [Workspace()] * 2
+        update(plan := Plan(), agent, self._batch, self._noise, self._report, work)
+        self._schedule = TwoThreads(plan) if two_threads else OneThread(plan)
+        self._acting: dict[int, tuple[Array, Array, Array, Callable[[], None]]] = {}
 
-        self.policy = Network("policy", weights, strip)
-        self.critics = [critic(name) for name in CRITICS]
-        self.value = critic("value") if config.has_value_network else None
-        self.slow = [critic(slow(name)) for name in followed_networks(config)]
-        self._atoms = atoms_of(config)
-        self.log_alpha = zeros(4, 1)
-        self._alpha = np.array([config.alpha.value], np.float32)
-
-        inputs = self.policy.widths[0]
-        self._batch = Batch.zeros(size, inputs, action_size)
-        self._noise = np.zeros(self.noise_shape, np.float32)
-        self._report, self._step_number = zeros(5, 2), np.zeros(1)
-        copies = config.env.num
-        self._acting = Sample(self.policy, zeros(copies, inputs), zeros(copies, action_size))
-
-        others = [self.policy] if self.value is None else [self.policy, self.value]
-        self._stages = [(Plan(first), Plan(second)) for first, second in self._schedule(others)]
-        followed = zip(self.slow, self.critics if self.value is None else [self.value], strict=True)
-        self._move_slow = Plan([copy.follow(network, config.tau) for copy, network in followed])
-        self._read_alpha = Plan([bind(heads.exponential, self.log_alpha, self._alpha)])
-        self._act = Plan(self._acting.forward)
-        self._helper = ThreadPoolExecutor(1) if config.threads > 1 else None
-
-        self._trained = others + self.critics
-        self._views = {name: view for network in self._trained for name, view in network.views()}
-        if config.alpha.learned:
-            self._views[LOG_ALPHA] = self.log_alpha
-        self._slow_views = {name: view for network in self.slow for name, view in network.views()}
-        self.load_state({"weights": weights, "updates": 0})
-
-    def _schedule(self, others: list[Network]) -> list[tuple[list[Step], list[Step]]]:
-        """Two stages, each of two lists that may run side by side."""
-        # Without V, evaluating is the longer half, so two threads share its backward passes.
-        share = self.config.threads > 1 and self.value is None
-        (forward1, back1), (forward2, back2) = self._evaluate(overlapping=share)
-        adam1, adam2 = self._adam(self.critics[:1]), self._adam(self.critics[1:])
-        rest = self._adam(others)
-        if self.config.alpha.learned:
-            rest.append(bind(adam_step, self.log_alpha, self.config.lr, self._step_number))
-        if share:
-            return [(forward1 + forward2, self._improve()), (back1 + adam1, back2 + adam2 + rest)]
-        return [(forward1 + back1 + forward2 + back2, self._improve()), (adam1 + adam2, rest)]
-
-    def _evaluate(self, overlapping: bool) -> list[tuple[list[Step], list[Step]]]:
-        """Each critic's forward and backward steps, toward the soft Bellman backup."""
-        inputs = zeros(self.config.batch_size, self.critics[0].widths[0])
-        first = Pass(self.critics[0], inputs)
-        second = Pass(self.critics[1], inputs, reuse=None if overlapping else first)
-        q1, q2 = q_of(first, self._atoms), q_of(second, self._atoms)
-        steps, target = self._backup(reuse=first)
-        steps.append(bind(heads.join, self._batch.observation, self._batch.action, inputs))
-        return [
-            (steps + q1.loss(target, self._report[_Q1]), first.backward_to_weights),
-            (q2.loss(target, self._report[_Q2]), second.backward_to_weights),
-        ]
-
-    def _backup(self, reuse: Pass) -> tuple[list[Step], Array]:
-        """The steps to the critics' target, and its memory: a number or a distribution a row."""
-        _, _, reward, discount, next_observation = self._batch
-        atoms, target = self._atoms, zeros(len(reward), self.critics[0].widths[-1])
-        p = np.ones((len(reward), 1), np.float32)  # A single next value is certain.
-        if self.value is None:
-            sample = Sample(self.policy, next_observation, self._noise[1], reuse)
-            soft_value = SoftValue(sample, self.slow, atoms, self._alpha, reuse)
-            steps, values = soft_value.forward, soft_value.value
-            if atoms is not None:
-                steps, values, p = soft_value.distribution()
-        else:
-            slow_value = Pass(self.slow[0], next_observation, reuse=reuse)
-            steps, values = slow_value.forward, slow_value.output
-        given = reward, self.config.reward_scale, discount, values
-        if atoms is None:
-            return [*steps, bind(heads.q_target, *given, target)], target
-        return [*steps, bind(categorical.q_target, *given, p, atoms, target)], target
-
-    def _improve(self) -> list[Step]:
-        """The policy's gradients, toward exp(Q/α), and from the same actions V's and α's."""
-        observation, report = self._batch.observation, self._report
-        sample = Sample(self.policy, observation, self._noise[0])
-        soft_value = SoftValue(sample, self.critics, self._atoms, self._alpha)
-        steps = soft_value.forward + soft_value.maximise(report[_POLICY])
-        if self.value is not None:
-            value = Pass(self.value, observation, reuse=sample.network)
-            steps += Scalar(value).loss(soft_value.value, report[_VALUE])
-            steps += value.backward_to_weights
-        if self.config.alpha.learned:
-            entropy, target = report[_POLICY, 1:], self.config.alpha.target(self.noise_shape[2])
-            steps.append(bind(heads.alpha_loss, self.log_alpha, entropy, target, report[_ALPHA]))
-        return steps
-
-    def _adam(self, networks: list[Network]) -> list[Step]:
-        return [s for network in networks for s in network.adam(self.config.lr, self._step_number)]
+        learned = *agent.next_value.learned, *agent.temperature.learned
+        self._trained = [agent.policy, *agent.critics, *learned]
+        self._views = {name: view for part in self._trained for name, view in part.views()}
+        self._target_views = {k: v for net in agent.next_value.targets for k, v in net.views()}
+        self.load_state({"weights": weights, "updates": 0, "totals": 0})
 
     def update(self, batch: Batch, noise: Array) -> None:
-        for ours, given in zip(self._batch, batch, strict=True):
-            ours[...] = given
+        ours = self._batch
+        ours[0][...], ours[1][...], ours[2][...], ours[3][...], ours[4][...] = batch
         self._noise[...] = noise
-        self._step_number[0] = self.updates = self.updates + 1
-        if self.config.alpha.learned:
-            self._read_alpha()
-        for first, second in self._stages:
-            if self._helper is None:
-                first()
-                second()
-            else:
-                pending = self._helper.submit(first)
-                second()
-                pending.result()
-        if self.updates % self.config.target_interval == 0:
-            self._move_slow()
+        self._agent.adam.step_number[0] = self.updates = self.updates + 1
+        self._schedule.run(move_targets=self.updates % self._target_interval == 0)
 
     def act(self, observations: Array, noise: Array) -> Array:
-        sample = self._acting
-        sample.network.inputs[...], sample.noise[...] = observations, noise
-        self._act()
-        return sample.action.copy()
+        if len(noise) not in self._acting:
+            plan, inputs, epsilon = Plan(), zeros(*observations.shape), zeros(*noise.shape)
+            head = self._agent.policy(plan, inputs, Workspace()).output
+            action, _ = equations.sample(plan, head, epsilon)
+            self._acting[len(noise)] = inputs, epsilon, action, plan.compile()
+        inputs, epsilon, action, run = self._acting[len(noise)]
+        inputs[...], epsilon[...] = observations, noise
+        run()
+        return action.copy()
 
     def statistics(self) -> Statistics:
-        (loss1, q1), (loss2, q2), (policy_loss, entropy), value, alpha = self._report.tolist()
-        losses = loss1 + loss2, policy_loss, value[0], alpha[0]
-        return Statistics(*losses, (q1 + q2) / 2, entropy, self._alpha.item())
+        return Statistics(*self._report.latest.tolist())
+
+    def take_totals(self) -> Statistics:
+        totals = Statistics(*self._report.totals.tolist())
+        self._report.totals[:] = 0
+        return totals
 
     def gradients(self) -> Weights:
         return self._export(GRADIENT)
@@ -167,22 +105,26 @@ class FusedLearner:
         return self._export(VALUE)
 
     def state(self) -> State:
-        return {name: self._export(row) for name, row in _SAVED.items()} | {"updates": self.updates}
+        counted = {"updates": self.updates, "totals": self._report.totals.copy()}
+        return {name: self._export(row) for name, row in _SAVED.items()} | counted
 
     def load_state(self, state: State) -> None:
         self.updates = state["updates"]
+        self._report.totals[:] = state["totals"]
         for part in _SAVED.keys() & state:
             for name, view in self._views_with(_SAVED[part]).items():
                 view[_SAVED[part]] = state[part][name]
-        Plan([step for network in self._trained for step in network.refresh])()
+        plan = Plan()
+        for parameters in self._trained:
+            parameters.refresh(plan)
+        plan.compile()()
 
     def close(self) -> None:
-        if self._helper is not None:
-            self._helper.shutdown()
+        self._schedule.close()
 
     def _views_with(self, row: int) -> dict[str, Array]:
-        """Slow networks have only values."""
-        return self._views | self._slow_views if row == VALUE else self._views
+        """Target networks have only values."""
+        return self._views | self._target_views if row == VALUE else self._views
 
     def _export(self, row: int) -> Weights:
         return {name: view[row].copy() for name, view in self._views_with(row).items()}

@@ -1,101 +1,143 @@
 """A network's parameters in one block of memory, and the passes of a batch through it."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
-from sac_cli.agent.weights import layers_of
-from sac_cli.learners.fused.layer_norm import layer_norm
+from sac_cli.agent.spec import Torso
+from sac_cli.learners.fused.activations import Relu
+from sac_cli.learners.fused.kernels.optimiser import VALUE, adam_step, move_toward
+from sac_cli.learners.fused.kernels.products import (
+    ADD_BIAS_AND_RELU,
+    BLOCK,
+    padded,
+    strip_for,
+    working_matrix,
+    zeros,
+)
 from sac_cli.learners.fused.layers import Hidden, Output
-from sac_cli.learners.fused.optimiser import VALUE, adam_step, move_toward
-from sac_cli.learners.fused.plan import Step, bind
-from sac_cli.learners.fused.products import BLOCK, padded, working_matrix, zeros
-from sac_cli.state import Array, Weights
+from sac_cli.learners.fused.plan import Plan
+from sac_cli.state import Array
 
 
-class Network:
-    def __init__(self, name: str, weights: Weights, strip: int, layer_norm: bool = False) -> None:
-        """Takes its shape from `weights`. The learner fills in the values, through `views`."""
-        self.name, self.layer_norm = name, layer_norm
-        shapes = [weight.shape for weight, _ in layers_of(weights, name)]
-        self.widths = [shapes[0][1], *(outputs for outputs, _ in shapes)]
-        *hidden, (inputs, outputs) = pairwise(self.widths)
+class Parameters:
+    """Four rows of memory: the values, their gradients and Adam's two moments."""
+
+    def __init__(self, name: str, size: int) -> None:
+        self.name, self.memory = name, zeros(4, size)
+
+    def views(self) -> Iterator[tuple[str, Array]]:
+        """Each weight by name: those four, in the shape that torch has."""
+        yield self.name, self.memory
+
+    def refresh(self, plan: Plan) -> None:
+        """Must follow every change of the values."""
+
+
+@dataclass
+class Adam:
+    lr: float
+    step_number: np.ndarray = field(default_factory=lambda: np.zeros(1))
+
+    def step(self, plan: Plan, parameters: Parameters) -> None:
+        plan.call(adam_step, parameters.memory, self.lr, self.step_number)
+        parameters.refresh(plan)
+
+
+class Workspace:
+    """Memory for activations. Passes that follow each other share one, which is still in cache."""
+
+    def __init__(self) -> None:
+        self._matrices: dict[tuple[str, int, int], Array] = {}
+
+    def matrix(self, use: str, rows: int, columns: int) -> Array:
+        if (use, rows, columns) not in self._matrices:
+            self._matrices[use, rows, columns] = working_matrix(rows, columns)
+        return self._matrices[use, rows, columns]
+
+
+class Network(Parameters):
+    def __init__(self, name: str, widths: list[int], torso: Torso) -> None:
+        self.widths, self.torso, strip = widths, torso, strip_for(max(torso.hidden))
+        *hidden, (inputs, outputs) = pairwise(widths)
         size = sum((i + 1) * padded(o, strip) for i, o in hidden)
-        self._memory = zeros(4, padded(size + outputs * (padded(inputs, strip) + 1), 16))
+        super().__init__(name, padded(size + outputs * (padded(inputs, strip) + 1), 16))
         self._taken = 0
         self.hidden = [Hidden(i, o, strip, self._take) for i, o in hidden]
         self.output = Output(inputs, outputs, strip, self._take)
         self.layers: list[Hidden | Output] = [*self.hidden, self.output]
-        self.refresh = [step for layer in self.hidden[1:] for step in layer.refresh()]
 
     def _take(self, rows: int, columns: int) -> Array:
         start, self._taken = self._taken, self._taken + rows * columns
-        return self._memory[:, start : self._taken].reshape(4, rows, columns)
+        return self.memory[:, start : self._taken].reshape(4, rows, columns)
+
+    def __call__(self, plan: Plan, inputs: Array, work: Workspace) -> "ForwardPass":
+        return ForwardPass(plan, self, inputs, work)
 
     def views(self) -> Iterator[tuple[str, Array]]:
-        """Each weight by name: its value, gradient and moments, in the shape that torch has."""
         for index, layer in enumerate(self.layers):
             for kind, view in layer.views.items():
                 yield f"{self.name}.{index}.{kind}", view
 
-    def adam(self, learning_rate: float, step: np.ndarray) -> list[Step]:
-        return [bind(adam_step, self._memory, learning_rate, step), *self.refresh]
+    def refresh(self, plan: Plan) -> None:
+        for layer in self.hidden[1:]:
+            layer.refresh(plan)
 
-    def follow(self, other: "Network", tau: float) -> Step:
-        return bind(move_toward, self._memory[VALUE], other._memory[VALUE], tau)
+    def follow(self, plan: Plan, trained: "Network", tau: float) -> None:
+        plan.call(move_toward, self.memory[VALUE], trained.memory[VALUE], tau)
 
 
-class Pass:
-    """A batch's way through a network and back, with its activations and their gradients."""
+class ForwardPass:
+    """A batch's way through a network. Once `d_output` is filled in, it can go back."""
 
-    def __init__(
-        self, network: Network, inputs: Array, actions: int = 0, reuse: "Pass | None" = None
-    ) -> None:
-        """`reuse` is a pass that is over before this one starts. Its memory is still in cache."""
-        batch, layers = len(inputs), network.layers
-        self.inputs = inputs
-        self._memory: tuple[list[list[Array]], Array] = (
-            reuse._memory
-            if reuse
-            else (
-                [[working_matrix(batch, h.width) for h in network.hidden] for _ in range(3)],
-                working_matrix(max(network.widths), padded(batch, BLOCK)),
+    def __init__(self, plan: Plan, network: Network, inputs: Array, work: Workspace) -> None:
+        batch, self._network = len(inputs), network
+        self.output, self.d_output = (zeros(batch, network.output.width) for _ in range(2))
+        self._scratch = work.matrix("scratch", max(network.widths), padded(batch, BLOCK))
+        self._x, self._d_y, self._activations = [inputs], [], []  # By layer.
+        for i, layer in enumerate(network.hidden):
+            y, d_y, normal = (
+                work.matrix(f"{use} {i} {network.widths[i + 1]}", batch, layer.width)
+                for use in ("y", "d_y", "normal")
             )
-        )
-        (hidden, d_hidden, normal), scratch = self._memory
-        self.output, self.d_output = (zeros(batch, layers[-1].width) for _ in range(2))
-        self.d_action = zeros(batch, actions)  # For a critic: the gradient of its last inputs.
-        x, y, d_y = [inputs, *hidden], [*hidden, self.output], [*d_hidden, self.d_output]
+            activation = Relu(network.widths[i + 1], normal if network.torso.layer_norm else None)
+            layer.forward(plan, self._x[i], y, activation.finish_forward)
+            activation.forward(plan, y)
+            self._x.append(y)
+            self._d_y.append(d_y)
+            self._activations.append(activation)
+        self._d_y.append(self.d_output)
+        network.output.forward(plan, self._x[-1], self.output)
 
-        norms = [
-            layer_norm(width, y[i], d_y[i], normal[i]) if network.layer_norm else ([], [])
-            for i, width in enumerate(network.widths[1:-1])
-        ]
-        self.forward: list[Step] = []
-        for i, hidden_layer in enumerate(network.hidden):
-            self.forward += hidden_layer.forward(x[i], y[i], not network.layer_norm) + norms[i][0]
-        self.forward += network.output.forward(x[-1], y[-1])
+    def backward_to_weights(self, plan: Plan) -> None:
+        self._backward(plan, to_weights=True)
 
-        self.backward_to_weights: list[Step] = []  # From `d_output` to every weight's gradient.
-        self.backward_to_action: list[Step] = []  # From `d_output` to `d_action` alone.
-        remaining = list(enumerate(layers))
-        if network.widths[-1] == 1 and len(layers) > 2 and not network.layer_norm:
+    def backward_to_action(self, plan: Plan, actions: int) -> Array:
+        """The gradient at a critic's last inputs, and none at its weights."""
+        self._backward(plan, to_weights=False)
+        d_action = zeros(len(self.output), actions)
+        self._network.hidden[0].backward_to_last_inputs(plan, self._d_y[0], d_action)
+        return d_action
+
+    def _backward(self, plan: Plan, to_weights: bool) -> None:
+        network, x, d_y, scratch = self._network, self._x, self._d_y, self._scratch
+        layers = list(enumerate(network.layers))
+        plain_relu = self._activations[-1].finish_forward == ADD_BIAS_AND_RELU
+        if network.widths[-1] == 1 and len(layers) > 2 and plain_relu:
             # The top two layers go back as one.
-            top, last, d_q = network.output, network.hidden[-1], self.d_output[:, 0]
-            ends = x[-2], y[-2], top.weight, d_q
-            self.backward_to_action = last.backward_from_scalar(*ends, d_y[-3])
-            self.backward_to_weights = [
-                *top.weight_gradients(x[-1], self.d_output, scratch),
-                *last.weight_gradients_from_scalar(*ends, scratch),
-                *self.backward_to_action,
-            ]
-            del remaining[-2:]
-        for i, layer in reversed(remaining):
-            back = layer.backward(x[i], d_y[i], d_y[i - 1]) + norms[i - 1][1] if i else []
-            self.backward_to_weights += layer.weight_gradients(x[i], d_y[i], scratch) + back
-            self.backward_to_action += back
-        if actions:
-            self.backward_to_action += network.hidden[0].backward_to_last_inputs(
-                d_y[0], self.d_action
-            )
+            top, last = network.output, network.hidden[-1]
+            ends = x[-2], x[-1], top.weight, self.d_output[:, 0]
+            if to_weights:
+                top.weight_gradients(plan, x[-1], self.d_output, scratch)
+                last.weight_gradients_from_scalar(plan, *ends, scratch)
+            last.backward_from_scalar(plan, *ends, d_y[-3])
+            del layers[-2:]
+        for i, layer in reversed(layers):
+            if to_weights:
+                layer.weight_gradients(plan, x[i], d_y[i], scratch)
+            if i:
+                activation = self._activations[i - 1]
+                layer.backward(plan, x[i], d_y[i], d_y[i - 1], activation.finish_backward)
+                activation.backward(plan, d_y[i - 1])

@@ -8,12 +8,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sac_cli.learners.fused import products
-from sac_cli.learners.fused.optimiser import FIRST_MOMENT, SECOND_MOMENT, adam_step
-from sac_cli.learners.fused.subsets import subset_sums
+from sac_cli.learners.fused.kernels import products
+from sac_cli.learners.fused.kernels.optimiser import FIRST_MOMENT, SECOND_MOMENT, adam_step
+from sac_cli.learners.fused.kernels.subsets import subset_sums
+from sac_cli.learners.fused.plan import Plan
 from tests.helpers import ROOT, quick_arguments, same_weights, weights_of
 
 sizes = st.integers(1, 300)
+
+
+def run(kernel, *arguments):
+    plan = Plan()
+    plan.call(kernel, *arguments)
+    plan.compile()()
 
 
 @pytest.mark.parametrize("strip", [32, 64, 128])
@@ -25,7 +32,7 @@ def test_product_matches_numpy(strip, rows, depth, strips, density, finish):
     b = rng.standard_normal((depth, strips * strip), np.float32)
     extra = rng.standard_normal((rows, strips * strip), np.float32)
     guarded = np.full((rows + 2, strips * strip), 7, np.float32)
-    products.product_kernel(strip)(a, b, guarded[1:-1], finish, extra)
+    run(products.product_kernel(strip), a, b, guarded[1:-1], finish, extra)
     plain = a[:, :depth] @ b
     expected = {
         products.PLAIN: plain,
@@ -45,7 +52,7 @@ def test_subset_sums_match_numpy(rows, depth, strips, masked):
     b, extra = (rng.standard_normal((n, 32 * strips), np.float32) for n in (depth, rows))
     guarded = np.full((rows + 2, 32 * strips), 7, np.float32)
     finish = products.MASK if masked else products.PLAIN
-    subset_sums(outer, gate, inner, b, guarded[1:-1], finish, extra)
+    run(subset_sums, outer, gate, inner, b, guarded[1:-1], finish, extra)
     expected = (np.outer(outer, inner) * (gate[:, :depth] > 0)) @ b * ((extra > 0) | (not masked))
     np.testing.assert_allclose(guarded[1:-1], expected, atol=2e-4)
     assert (guarded[[0, -1]] == 7).all()
@@ -54,7 +61,7 @@ def test_subset_sums_match_numpy(rows, depth, strips, masked):
 def test_a_nan_is_not_lost_in_a_relu():
     a, b, out = np.ones((3, 64, 64), np.float32)
     a[5, 9] = np.nan
-    products.product_kernel(64)(a, b, out, products.ADD_BIAS_AND_RELU, b)
+    run(products.product_kernel(64), a, b, out, products.ADD_BIAS_AND_RELU, b)
     assert np.isnan(out).any(axis=1).nonzero()[0].tolist() == [5]
 
 
@@ -62,7 +69,7 @@ def test_a_nan_is_not_lost_in_a_relu():
 def test_transpose_writes_only_where_both_reach(rows, columns, height, width):
     source = np.random.default_rng(0).random((rows, columns), np.float32)
     target = np.zeros((height, width), np.float32)
-    products.transpose(source, target)
+    run(products.transpose, source, target)
     expected = np.zeros_like(target)
     expected[:columns, :rows] = source.T[:height, :width]
     assert (target == expected).all()
@@ -71,7 +78,7 @@ def test_transpose_writes_only_where_both_reach(rows, columns, height, width):
 def test_moments_of_a_dead_unit_never_become_denormal():
     memory = np.float32([[1] * 16, [0] * 16, [1e-3] * 16, [1e-28] * 16])
     for step in range(1, 6000):
-        adam_step(memory, 0, np.float64([step]))
+        run(adam_step, memory, 0, np.float64([step]))
         moments = memory[[FIRST_MOMENT, SECOND_MOMENT]]
         assert ((moments == 0) | (moments >= np.finfo(np.float32).tiny)).all()
     assert not moments.any()
@@ -80,7 +87,7 @@ def test_moments_of_a_dead_unit_never_become_denormal():
 def test_compiles_for_a_generic_cpu(tmp_path):
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     script = (
-        "from sac_cli.learners.fused.products import strip_for\n"
+        "from sac_cli.learners.fused.kernels.products import strip_for\n"
         "from tests.learners.test_lockstep import compare_one_update\n"
         "assert strip_for(256) == 32\n"
         "compare_one_update(5, 2, networks=[70, 40], batch_size=70)\n"

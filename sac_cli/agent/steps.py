@@ -1,0 +1,60 @@
+"""The acting policy, described once: the steps from a flat observation to the environment's action.
+
+`policy.py` runs them in NumPy, and each exporter translates them.
+"""
+
+from dataclasses import dataclass
+
+from sac_cli.agent.normalisation import exact_mean
+from sac_cli.agent.spec import AgentSpec
+from sac_cli.agent.weights import SCALE, layers_of
+from sac_cli.envs.spaces import ActionSpec
+from sac_cli.state import Array, Observation, Weights
+
+
+@dataclass(frozen=True)
+class Standardise:
+    """clip((x − mean) × scale, ±OBSERVATION_LIMIT)"""
+
+    mean: Observation
+    scale: Array
+
+
+@dataclass(frozen=True)
+class Linear:
+    """x @ weight + bias"""
+
+    weight: Array
+    bias: Array
+
+
+@dataclass(frozen=True)
+class Activation:
+    name: str
+
+
+@dataclass(frozen=True)
+class SquashedGaussian:
+    """From the means and log σ to [-1, 1]: tanh of the means, or of a sample."""
+
+    actions: int
+
+
+@dataclass(frozen=True)
+class Rescale:
+    """From [-1, 1] to the action space."""
+
+    space: ActionSpec
+
+
+Step = Standardise | Linear | Activation | SquashedGaussian | Rescale
+
+
+def acting_steps(spec: AgentSpec, weights: Weights) -> list[Step]:
+    steps: list[Step] = []
+    if spec.encoder.kind == "standardise":
+        steps.append(Standardise(exact_mean(weights), weights[SCALE]))
+    *hidden, output = (Linear(w.T.copy(), bias) for w, bias in layers_of(weights, "policy"))
+    for layer in hidden:
+        steps += [layer, Activation("relu")]
+    return [*steps, output, SquashedGaussian(spec.action_size), Rescale(spec.spaces.action)]

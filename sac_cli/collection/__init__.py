@@ -1,0 +1,1 @@
+"""Letting an actor play: for training, and without learning for evaluation."""

@@ -1,0 +1,143 @@
+"""Matrix products, where nearly all of an update's time goes.
+
+After a ReLU most values are exactly zero, and so are their gradients. A row of `a @ b` is the sum
+of b's rows weighted by a's entries, and the kernel adds only those whose weight is not zero. That
+is the same sum as a dense product's, for a fraction of the arithmetic.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+from numba import float32, int64, uint64
+
+from sac_cli.jit import vector_lanes
+from sac_cli.learners.fused.kernels.compiler import INT, MATRIX, ROW, Kernel, kernel
+from sac_cli.learners.fused.kernels.vectors import (
+    load,
+    lowest_bit,
+    multiply_add,
+    nonzero_bits,
+    prefetch,
+    splat,
+    stack_matrix,
+    store,
+    total,
+    transpose_block,
+    where_positive,
+)
+from sac_cli.state import Array
+
+BLOCK = 64  # Rows of b at a time: one bit each of an integer, and few enough to stay in L1.
+CHUNK = 256  # Rows of a at a time, few enough to stay in L2.
+
+# What a product does with its result, and with its `extra` matrix.
+PLAIN = 0
+ADD_BIAS_AND_RELU = 1  # `extra` is the bias, one row.
+MASK = 2  # Zero the result where `extra` is not positive: back through a ReLU.
+ADD_BIAS = 3
+
+
+def strip_for(widest_layer: int) -> int:
+    """Columns of the result that a kernel holds in registers.
+
+    Eight vectors keep two multiply-add units of latency four busy. Layers are padded to whole
+    strips, so narrow networks take no more than they can fill.
+    """
+    return min(8 * vector_lanes(), 64 if widest_layer <= 64 else 128)
+
+
+def padded(size: int, multiple: int) -> int:
+    return math.ceil(size / multiple) * multiple
+
+
+def zeros(rows: int, columns: int) -> Array:
+    """A matrix that starts at a cache line."""
+    memory = np.zeros(rows * columns + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return memory[start : start + rows * columns].reshape(rows, columns)
+
+
+def working_matrix(rows: int, columns: int) -> Array:
+    """With a spare cache line after long rows, which would else all compete for the same sets."""
+    return zeros(rows, columns + 16 * (columns % 128 == 0))
+
+
+@cache
+def product_kernel(strip: int) -> Kernel:
+    @kernel(MATRIX, MATRIX, MATRIX, INT, MATRIX)
+    def product(a: Array, b: Array, out: Array, finish: int, extra: Array) -> None:
+        """out = finish(a[:len(out), :len(b)] @ b). The columns of b and out are whole strips."""
+        panel = stack_matrix(float32, BLOCK, strip)
+        nonzero = stack_matrix(int64, 1, CHUNK)[0]
+        for top in range(0, len(out), CHUNK):
+            rows = min(CHUNK, len(out) - top)
+            for start in range(0, len(b), BLOCK):
+                depth = min(BLOCK, len(b) - start)
+                first, last = start == 0, start + depth == len(b)
+                nonzero[:rows] = -1 if depth == BLOCK else (1 << depth) - 1
+                if start + BLOCK <= a.shape[1]:
+                    for i in range(rows):
+                        prefetch(a, top + i + 8, start, BLOCK)
+                        nonzero[i] &= nonzero_bits(load(a, top + i, start, BLOCK))
+                for column in range(0, out.shape[1] - strip + 1, strip):
+                    for k in range(depth):  # Side by side, b's rows do not evict each other.
+                        prefetch(b, start + k + 8, column, strip)
+                        store(panel, k, 0, load(b, start + k, column, strip))
+                    for i in range(top, top + rows):
+                        prefetch(a, i + 1, start, BLOCK)
+                        prefetch(out, i + 1, column, strip)
+                        if last and finish == MASK:
+                            prefetch(extra, i + 1, column, strip)
+                        if not first:
+                            sums = load(out, i, column, strip)
+                        elif finish in (ADD_BIAS, ADD_BIAS_AND_RELU):
+                            sums = load(extra, 0, column, strip)
+                        else:
+                            sums = splat(0.0, strip)
+                        bits = nonzero[uint64(i - top)]
+                        while bits:
+                            k = lowest_bit(bits)
+                            bits &= bits - 1
+                            factor = splat(a[uint64(i), uint64(start + k)], strip)
+                            sums = multiply_add(factor, load(panel, k, 0, strip), sums)
+                        if last and finish == ADD_BIAS_AND_RELU:
+                            sums = where_positive(sums, sums)
+                        elif last and finish == MASK:
+                            sums = where_positive(load(extra, i, column, strip), sums)
+                        store(out, i, column, sums)
+
+    return product
+
+
+@kernel(MATRIX, MATRIX, ROW, MATRIX)
+def dot_products(a: Array, b: Array, bias: Array, out: Array) -> None:
+    """out = a @ b.T + bias, for a result too narrow to fill a vector. Rows are whole strips."""
+    for i in range(len(a)):
+        for j in range(len(b)):
+            sums = splat(0.0, 32)
+            for k in range(0, b.shape[1], 32):
+                sums = multiply_add(load(a, i, k, 32), load(b, j, k, 32), sums)
+            out[i, j] = total(sums) + bias[j]
+
+
+@kernel(MATRIX, MATRIX)
+def transpose(source: Array, target: Array) -> None:
+    """target = source.T, as far as both reach."""
+    rows, columns = min(len(source), target.shape[1]), min(source.shape[1], len(target))
+    whole_rows, whole_columns = rows - rows % 8, columns - columns % 8
+    for left in range(0, whole_columns, 16):  # One cache line of each source row at a time.
+        for i in range(0, whole_rows, 8):
+            for j in range(left, min(left + 16, whole_columns), 8):
+                transpose_block(source, i, j, target)
+    for j in range(columns):
+        for i in range(whole_rows if j < whole_columns else 0, rows):
+            target[uint64(j), uint64(i)] = source[uint64(i), uint64(j)]
+
+
+@kernel(MATRIX, ROW)
+def column_sums(matrix: Array, sums: Array) -> None:
+    sums[:] = 0
+    for i in range(len(matrix)):
+        for j in range(len(sums)):
+            sums[j] += matrix[i, j]

@@ -1,0 +1,148 @@
+"""The twins of the parts in `torch/parts.py`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from sac_cli.learners.contract import Statistics
+from sac_cli.learners.fused import equations
+from sac_cli.learners.fused.equations import Q
+from sac_cli.learners.fused.kernels import heads
+from sac_cli.learners.fused.kernels.products import zeros
+from sac_cli.learners.fused.network import Adam, ForwardPass, Network, Parameters, Workspace
+from sac_cli.learners.fused.plan import Plan
+from sac_cli.state import Array
+
+
+class CriticHead(Protocol):
+    def q(self, plan: Plan, outputs: ForwardPass) -> Q: ...
+
+    def soft_value(self, plan: Plan, q: Sequence[Any], log_prob: Array, alpha: Array) -> Any: ...
+
+    def certain(self, value: Array) -> Any: ...
+
+    def q_target(
+        self, plan: Plan, reward: Array, scale: float, discount: Array, next_value: Any
+    ) -> Array: ...
+
+    def q_loss(self, plan: Plan, outputs: ForwardPass, target: Array, report: Array) -> None: ...
+
+
+class ScalarHead:
+    soft_value = staticmethod(equations.soft_value)
+    q_loss = staticmethod(equations.squared_error)
+
+    def q(self, plan: Plan, outputs: ForwardPass) -> Q:
+        return outputs
+
+    def certain(self, value: Array) -> Array:
+        return value
+
+    def q_target(
+        self, plan: Plan, reward: Array, scale: float, discount: Array, next_value: Array
+    ) -> Array:
+        target = zeros(len(reward), 1)
+        plan.call(heads.q_target, reward, scale, discount, next_value, target)
+        return target
+
+
+@dataclass
+class TargetV:
+    trained: list[Network]
+    targets: list[Network]
+    head: CriticHead
+
+    @property
+    def learned(self) -> list[Network]:
+        return self.trained
+
+    def estimate(
+        self, plan: Plan, observation: Array, noise: Array, alpha: Array, work: Workspace
+    ) -> Any:
+        return self.head.certain(self.targets[0](plan, observation, work).output)
+
+    def value_loss(
+        self, plan: Plan, observation: Array, soft_value: Array, report: Array, work: Workspace
+    ) -> None:
+        value = self.trained[0](plan, observation, work)
+        equations.squared_error(plan, value, soft_value, report)
+        value.backward_to_weights(plan)
+
+
+@dataclass
+class TargetQ:
+    trained: list[Network]
+    targets: list[Network]
+    head: CriticHead
+    policy: Network
+    learned = ()  # It has no network of its own to train.
+
+    def estimate(
+        self, plan: Plan, observation: Array, noise: Array, alpha: Array, work: Workspace
+    ) -> Any:
+        action, log_prob = equations.sample(
+            plan, self.policy(plan, observation, work).output, noise
+        )
+        inputs = equations.join(plan, observation, action)
+        q = [self.head.q(plan, target(plan, inputs, work)) for target in self.targets]
+        return self.head.soft_value(plan, q, log_prob, alpha)
+
+    def value_loss(self, *_: object) -> None:
+        pass
+
+
+@dataclass
+class FixedTemperature:
+    value: float
+    learned = ()
+
+    def alpha(self, plan: Plan) -> Array:
+        return np.array([self.value], np.float32)
+
+    def alpha_loss(self, *_: object) -> None:
+        pass
+
+
+@dataclass
+class LearnedTemperature:
+    log_alpha: Parameters
+    target_entropy: float
+
+    @property
+    def learned(self) -> list[Parameters]:
+        return [self.log_alpha]
+
+    def alpha(self, plan: Plan) -> Array:
+        alpha = np.zeros(1, np.float32)
+        plan.call(heads.exponential, self.log_alpha.memory, alpha)
+        return alpha
+
+    def alpha_loss(self, plan: Plan, entropy: Array, report: Array) -> None:
+        plan.call(heads.alpha_loss, self.log_alpha.memory, entropy, self.target_entropy, report)
+
+
+@dataclass
+class Agent:
+    policy: Network
+    critics: list[Network]
+    critic_head: CriticHead
+    next_value: TargetV | TargetQ
+    temperature: FixedTemperature | LearnedTemperature
+    adam: Adam
+    reward_scale: float
+    tau: float
+
+
+class Report:
+    """Where each loss leaves its value and one more figure, and their sum as `Statistics`."""
+
+    def __init__(self) -> None:
+        self._rows = zeros(5, 2)
+        *self.q_losses, self.policy_loss, self.value_loss, self.alpha_loss = self._rows
+        self.entropy = self.policy_loss[1:]
+        self.latest, self.totals = np.zeros((2, len(Statistics._fields)))
+
+    def add_up(self, plan: Plan, alpha: Array) -> None:
+        plan.call(heads.statistics, self._rows, alpha, self.latest, self.totals)

@@ -1,0 +1,1 @@
+"""The torch learner: the definition of an update. Start with update.py."""

@@ -1,0 +1,66 @@
+"""The categorical critic (Bellemare et al. 2017, arXiv:1707.06887).
+
+A critic gives a logit for each of some evenly spaced returns, the `atoms`, and Q is the mean of
+that distribution. `logits` has shape (critics, batch, atoms). A distribution is its `values` and
+their `probabilities`, each of shape (batch, any).
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from sac_cli.learners.torch import equations
+
+Distribution = tuple[Tensor, Tensor]
+
+
+@dataclass
+class CategoricalHead:
+    atoms: Tensor
+
+    def q(self, outputs: Tensor) -> Tensor:
+        return mean(outputs, self.atoms)
+
+    def soft_value(self, outputs: Tensor, log_prob: Tensor, alpha: Tensor) -> Distribution:
+        return soft_value(outputs, self.atoms, log_prob, alpha)
+
+    def certain(self, value: Tensor) -> Distribution:
+        return value[:, None], torch.ones_like(value[:, None])
+
+    def q_target(self, reward: Tensor, discount: Tensor, next_value: Distribution) -> Tensor:
+        values, probabilities = next_value
+        backups = equations.q_target(reward[:, None], discount[:, None], values)
+        return project(backups, probabilities, self.atoms)
+
+    def q_loss(self, outputs: Tensor, target: Tensor) -> Tensor:
+        return q_loss(outputs, target)
+
+
+def mean(logits: Tensor, atoms: Tensor) -> Tensor:
+    """Q, of shape (critics, batch)."""
+    return logits.softmax(dim=-1) @ atoms
+
+
+def soft_value(
+    logits: Tensor, atoms: Tensor, log_prob: Tensor, alpha: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The distribution whose mean is `equations.soft_value`: the smaller critic's, shifted."""
+    q1, q2 = mean(logits, atoms)[..., None]
+    smaller = torch.where(q1 <= q2, logits[0], logits[1])
+    return atoms - alpha * log_prob[:, None], smaller.softmax(dim=-1)
+
+
+def project(values: Tensor, probabilities: Tensor, atoms: Tensor) -> Tensor:
+    """Share each value's probability between the two atoms around it, which keeps the mean.
+
+    A value beyond the atoms counts as the outermost.
+    """
+    distance = (values.clamp(atoms[0], atoms[-1])[..., None] - atoms).abs()
+    shares = (1 - distance * (len(atoms) - 1) / (atoms[-1] - atoms[0])).relu()
+    return (probabilities[..., None] * shares).sum(dim=1)
+
+
+def q_loss(logits: Tensor, target: Tensor) -> Tensor:
+    """The cross-entropy from the projected backup, summed over the critics."""
+    return -(target.detach() * logits.log_softmax(dim=-1)).sum(dim=-1).mean(dim=1).sum()

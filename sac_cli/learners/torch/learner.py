@@ -1,0 +1,167 @@
+"""The torch learner: the agent that the spec describes, and its state. Runs on any device."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from sac_cli.agent.spec import AgentSpec
+from sac_cli.agent.weights import CRITICS, LOG_ALPHA, target_of
+from sac_cli.errors import UsageError
+from sac_cli.learners.contract import (
+    ADAM_BETAS,
+    ADAM_EPSILON,
+    Batch,
+    Optimisation,
+    Statistics,
+    absent_losses,
+    noise_shape,
+)
+from sac_cli.learners.torch import equations, parts
+from sac_cli.learners.torch.categorical import CategoricalHead
+from sac_cli.learners.torch.networks import Networks
+from sac_cli.learners.torch.update import update
+from sac_cli.state import Array, State, Weights
+
+_MOMENTS = {"first_moment": "exp_avg", "second_moment": "exp_avg_sq"}
+
+
+class TorchLearner:
+    def __init__(self, spec: AgentSpec, optimisation: Optimisation, weights: Weights) -> None:
+        self.device = torch.device(optimisation.device)
+        self.noise_shape = noise_shape(spec, optimisation.batch_size)
+        self.absent_losses, self.updates = absent_losses(spec), 0
+        self._target_interval = optimisation.target_interval
+        self._slices: list[tuple[str, Tensor, int]] = []  # See `Networks.slices`.
+        self._agent = self._make_agent(spec, optimisation, weights)
+        precision = torch.float32 if self.device.type == "mps" else torch.float64
+        self._totals = torch.zeros(len(Statistics._fields), dtype=precision, device=self.device)
+        self._latest = torch.zeros_like(self._totals)
+        self._threads_before = torch.get_num_threads()
+        torch.set_num_threads(optimisation.threads)
+
+    def _make_agent(
+        self, spec: AgentSpec, optimisation: Optimisation, weights: Weights
+    ) -> parts.Agent:
+        def networks(*names: str) -> Networks:
+            made = Networks(names, weights, spec.policy if "policy" in names else spec.critic)
+            self._slices += made.to(self.device).slices()
+            return made
+
+        def learned() -> parts.LearnedTemperature:
+            log_alpha = self._tensor(weights[LOG_ALPHA]).clone()[None].requires_grad_()
+            self._slices.append((LOG_ALPHA, log_alpha, 0))
+            return parts.LearnedTemperature(log_alpha, spec.temperature.target_entropy or 0)
+
+        heads: dict[str, Callable[[], parts.CriticHead]] = {
+            "scalar": parts.ScalarHead,
+            "categorical": lambda: CategoricalHead(self._tensor(spec.critic_head.atoms())),
+        }
+        policy, critics, head = (
+            networks("policy"),
+            networks(*CRITICS),
+            heads[spec.critic_head.kind](),
+        )
+        targets = networks(*map(target_of, spec.next_value.networks)).requires_grad_(False)
+        next_values: dict[str, Callable[[], parts.TargetV | parts.TargetQ]] = {
+            "target_v": lambda: parts.TargetV(networks("value"), targets, head),
+            "target_q": lambda: parts.TargetQ(critics, targets, head, policy),
+        }
+        alpha = torch.tensor(spec.temperature.value, device=self.device)
+        temperatures: dict[str, Callable[[], parts.FixedTemperature | parts.LearnedTemperature]] = {
+            "fixed": lambda: parts.FixedTemperature(alpha),
+            "learned": learned,
+        }
+        next_value = next_values[spec.next_value.kind]()
+        temperature = temperatures[spec.temperature.kind]()
+        trained = {id(p): p for _, p, _ in self._slices if p.requires_grad}.values()
+        fused = self.device.type in ("cpu", "cuda")
+        adam = torch.optim.Adam(
+            list(trained), optimisation.lr, ADAM_BETAS, ADAM_EPSILON, fused=fused
+        )
+        scale, tau = spec.rewards.scale, optimisation.tau
+        return parts.Agent(policy, critics, head, next_value, temperature, adam, scale, tau)
+
+    def update(self, batch: Batch, noise: Array) -> None:
+        self.updates += 1
+        tensors, move_targets = (
+            [*map(self._tensor, batch)],
+            self.updates % self._target_interval == 0,
+        )
+        self._latest = update(self._agent, tensors, self._tensor(noise), move_targets)
+        self._totals += self._latest
+
+    def act(self, observations: Array, noise: Array) -> Array:
+        with torch.inference_mode():
+            head = self._agent.policy(self._tensor(observations))[0]
+            return equations.sample(head, self._tensor(noise))[0].cpu().numpy()
+
+    def statistics(self) -> Statistics:
+        return Statistics(*self._latest.tolist())
+
+    def take_totals(self) -> Statistics:
+        totals = Statistics(*self._totals.tolist())
+        self._totals.zero_()
+        return totals
+
+    def gradients(self) -> Weights:
+        return self._export(lambda parameter: parameter.grad)
+
+    def weights(self) -> Weights:
+        return self._export(lambda parameter: parameter)
+
+    def state(self) -> State:
+        moments = {
+            name: self._export(lambda p, key=key: self._adam_state(p).get(key))  # type: ignore[misc]
+            for name, key in _MOMENTS.items()
+        }
+        counted = {"updates": self.updates, "totals": self._totals.cpu().numpy().astype(float)}
+        return {"weights": self.weights(), **counted, **moments}
+
+    def load_state(self, state: State) -> None:
+        self.updates = state["updates"]
+        self._totals.copy_(torch.from_numpy(state["totals"]))
+        with torch.no_grad():
+            for name, parameter, member in self._slices:
+                parameter[member] = self._tensor(state["weights"][name])
+                if adam := self._adam_state(parameter):
+                    adam["step"].fill_(self.updates)
+                    for moment, key in _MOMENTS.items():
+                        adam[key][member] = self._tensor(state[moment][name])
+
+    def close(self) -> None:
+        torch.set_num_threads(self._threads_before)
+
+    def _adam_state(self, parameter: Tensor) -> dict[str, Tensor]:
+        """Empty for a target network. Adam itself makes the state only at its first step."""
+        if not parameter.requires_grad:
+            return {}
+        state: dict[str, Tensor] = self._agent.adam.state[parameter]
+        if not state:
+            step = torch.zeros(
+                (), device=self.device if self._agent.adam.defaults["fused"] else "cpu"
+            )
+            state.update({key: torch.zeros_like(parameter) for key in _MOMENTS.values()}, step=step)
+        return state
+
+    def _export(self, pick: Callable[[Tensor], Tensor | None]) -> Weights:
+        picked = ((name, pick(parameter), member) for name, parameter, member in self._slices)
+        return {
+            name: tensor[member].detach().cpu().numpy().copy()
+            for name, tensor, member in picked
+            if tensor is not None
+        }
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")
+
+
+def check_device(device: str) -> None:
+    try:
+        torch.zeros(1, device=device).item()
+    except Exception as error:  # Its type depends on the device and on how torch was built.
+        reason = str(error).strip().splitlines()[0].partition(". ")[0]
+        raise UsageError(
+            f"device={device} cannot be used: {reason}. Use device=cpu, or install a torch build "
+            "for that device."
+        ) from None

@@ -1,0 +1,1 @@
+"""The replay buffer, and the transforms that make a batch from its rows."""

@@ -1,0 +1,163 @@
+"""The replay buffer: a ring of rows that holds what happened, in typed columns.
+
+A row is an observation, the action taken there, the reward, whether that step ended the episode,
+and the episode's number. The copies of the environment take turns, so the observation that a step
+led to is one turn further on. Only an episode's final observation has no row, and is kept by
+episode in a second ring. So each observation is stored once.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sac_cli.envs.adapter import Outcome
+from sac_cli.envs.spaces import ObservationSpec, Spaces
+from sac_cli.state import Array, Observation, State
+
+_SCALARS = {"reward": np.float32, "terminated": bool, "truncated": bool, "episode": np.int32}
+
+
+class ObservationColumn(NamedTuple):
+    """Neighbouring parts of the observation that have one type."""
+
+    entries: slice  # Of the flat observation.
+    rows: NDArray[Any]
+    final: NDArray[Any]  # By copy, and by episode modulo its length.
+
+
+def _stretches(spec: ObservationSpec) -> Iterator[tuple[slice, np.dtype[Any]]]:
+    start = 0
+    for dtype, parts in groupby(spec.parts, key=lambda part: part.dtype):
+        stop = start + sum(part.size for part in parts)
+        yield slice(start, stop), np.dtype(dtype)
+        start = stop
+
+
+def bytes_per_row(spaces: Spaces) -> int:
+    observation = sum(p.size * np.dtype(p.dtype).itemsize for p in spaces.observation.parts)
+    scalars = sum(np.dtype(kind).itemsize for kind in _SCALARS.values())
+    return observation + 4 * spaces.action.size + scalars
+
+
+class ReplayBuffer:
+    def __init__(self, spaces: Spaces, capacity: int, copies: int, centred: bool = False) -> None:
+        """`capacity` is in whole turns. If `centred`, float columns are kept relative to `origin`,
+        the first observation, since float32 would lose the 1 in 1e9 ± 1."""
+        self.capacity, self.copies = capacity, copies
+        self.count = 0  # Transitions ever added. Transition t is in row t modulo `size`.
+        self.origin = np.zeros(spaces.observation.size)
+        self._centred = centred
+        # One turn longer, for the newest next observations. Pages are touched only as it fills.
+        self.size = size = capacity + copies
+        self.observations = []
+        for entries, dtype in _stretches(spaces.observation):
+            width = entries.stop - entries.start
+            rows, final = np.zeros((size, width), dtype), np.zeros((copies, 1, width), dtype)
+            self.observations.append(ObservationColumn(entries, rows, final))
+        self.action = np.zeros((size, spaces.action.size), np.float32)
+        self.reward, self.terminated, self.truncated, self.episode = (
+            np.zeros(size, kind) for kind in _SCALARS.values()
+        )
+        self._episodes = [0] * copies  # Those that the next rows belong to.
+
+    @property
+    def oldest(self) -> int:
+        return max(self.count - self.capacity, 0)
+
+    def add(self, observations: Observation, actions: Array, outcomes: Sequence[Outcome]) -> None:
+        """One transition from each copy."""
+        if self._centred and not self.count:
+            for entries, rows, _ in self.observations:
+                self.origin[entries] = observations[0, entries] * (rows.dtype.kind == "f")
+        turn = self.count % self.size
+        self.count += self.copies
+        following = self.count % self.size
+        for copy, (reached, reward, terminated, truncated, _) in enumerate(outcomes):
+            row, seen = turn + copy, observations[copy]
+            if self._centred:
+                seen, reached = seen - self.origin, reached - self.origin
+            for entries, rows, _ in self.observations:
+                rows[row], rows[following + copy] = seen[entries], reached[entries]
+            self.action[row], self.reward[row] = actions[copy], reward
+            self.terminated[row], self.truncated[row] = terminated, truncated
+            self.episode[row] = self._episodes[copy]
+        for copy, outcome in enumerate(outcomes):
+            if outcome.terminated or outcome.truncated:
+                self._end_episode(copy)
+
+    def truncate(self, copy: int) -> None:
+        """The copy's episode will not go on after all, so its last step counts as timed out."""
+        row = (self.count - self.copies + copy) % self.size
+        if self.count and not (self.terminated[row] or self.truncated[row]):
+            self.truncated[row] = True
+            self._end_episode(copy)
+
+    def _end_episode(self, copy: int) -> None:
+        episode, following = self._episodes[copy], (self.count + copy) % self.size
+        self._episodes[copy] += 1
+        self._make_room_for_finals(copy)
+        for _, rows, final in self.observations:
+            final[copy, episode % final.shape[1]] = rows[following]
+
+    def _make_room_for_finals(self, copy: int) -> None:
+        oldest = self.episode[self.oldest % self.size :][: self.copies]
+        needed = self._episodes[copy] - int(oldest[copy])
+        for index, (entries, rows, final) in enumerate(self.observations):
+            if needed > final.shape[1]:
+                larger = np.zeros(
+                    (self.copies, needed + needed // 4 + 8, rows.shape[1]), rows.dtype
+                )
+                for each in range(self.copies):
+                    live = np.arange(oldest[each], self._episodes[each])
+                    larger[each, live % larger.shape[1]] = final[each, live % final.shape[1]]
+                self.observations[index] = ObservationColumn(entries, rows, larger)
+
+    def segment(self, start: int, stop: int) -> State:
+        """Up to `stop`, from one turn before `start`, which `truncate` may have changed."""
+        rows = np.arange(max(start - self.copies, self.oldest), stop) % self.size
+        ends = rows[self.terminated[rows] | self.truncated[rows]]
+        following = (stop + np.arange(self.copies)) % self.size
+        observations = {
+            str(index): {
+                "rows": column[rows],
+                "final": final[ends % self.copies, self.episode[ends] % final.shape[1]],
+                "next": column[following],
+            }
+            for index, (_, column, final) in enumerate(self.observations)
+        }
+        names = ("action", "reward", "terminated", "truncated")
+        return {"observations": observations} | {name: getattr(self, name)[rows] for name in names}
+
+    def load_segment(self, stop: int, segment: State) -> None:
+        """Segments must come oldest first, and without gaps."""
+        start = stop - len(segment["reward"])
+        rows, following = np.split(np.arange(start, stop + self.copies) % self.size, [-self.copies])
+        first = self.episode[rows[: self.copies]] if start < self.count else self._episodes
+        for name in ("action", "reward", "terminated", "truncated"):
+            getattr(self, name)[rows] = segment[name]
+        ended = segment["terminated"] | segment["truncated"]
+        counted = first + ended.reshape(-1, self.copies).cumsum(axis=0)
+        self.episode[rows] = counted.ravel() - ended
+        self.count, self._episodes = stop, counted[-1].tolist()
+        for copy in range(self.copies):
+            self._make_room_for_finals(copy)
+        stored, ends = list(segment["observations"].values()), rows[ended]
+        flat = {kind: np.hstack([column[kind] for column in stored]) for kind in stored[0]}
+        for entries, column, final in self.observations:
+            column[rows], column[following] = flat["rows"][:, entries], flat["next"][:, entries]
+            places = ends % self.copies, self.episode[ends] % final.shape[1]
+            final[places] = flat["final"][:, entries]
+
+    def clear(self) -> None:
+        self.episode[: self.count] = 0
+        self.count, self._episodes = 0, [0] * self.copies
+
+    def state(self) -> State:
+        """The transitions themselves are saved as segments."""
+        return {"origin": self.origin}
+
+    def load_state(self, state: State) -> None:
+        self.origin[:] = state["origin"]

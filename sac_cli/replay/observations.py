@@ -1,0 +1,53 @@
+"""The transform that fetches the observation at `first`, and the one that followed `last`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sac_cli.jit import compiled_for
+from sac_cli.replay.buffer import ReplayBuffer
+from sac_cli.replay.sampler import Rows, Sample
+from sac_cli.state import Array
+
+
+class Observations:
+    def __init__(self, buffer: ReplayBuffer) -> None:
+        self._buffer, self._endings = buffer, (buffer.terminated, buffer.truncated, buffer.episode)
+        first, last, batch = Sample.empty(1, buffer)
+        self._gathers = [
+            compiled_for(_gather, rows, final, 0, *self._endings, first, last, batch[0], batch[4])
+            for _, rows, final in buffer.observations
+        ]
+
+    def __call__(self, sample: Sample) -> None:
+        first, last, batch = sample
+        for index, (entries, rows, final) in enumerate(self._buffer.observations):
+            gather = self._gathers[index]
+            gather(rows, final, entries.start, *self._endings, first, last, batch[0], batch[4])
+
+
+def _gather(
+    rows: NDArray[Any],
+    final: NDArray[Any],
+    offset: int,
+    terminated: NDArray[np.bool_],
+    truncated: NDArray[np.bool_],
+    episode: NDArray[np.int32],
+    first: Rows,
+    last: Rows,
+    observation: Array,
+    next_observation: Array,
+) -> None:
+    copies, episodes, width = final.shape
+    for i in range(len(first)):
+        seen, row = rows[first[i]], last[i]
+        if terminated[row]:  # Its value counts for nothing, but a wild one would be 0 × ∞.
+            reached = seen
+        elif truncated[row]:
+            reached = final[row % copies, episode[row] % episodes]
+        else:
+            reached = rows[row + copies if row + copies < len(rows) else row % copies]
+        into, next_into = observation[i, offset:], next_observation[i, offset:]
+        for j in range(width):
+            into[j], next_into[j] = seen[j], reached[j]

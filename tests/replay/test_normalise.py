@@ -1,0 +1,162 @@
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import onnxruntime
+import pytest
+from gymnasium.wrappers import TransformObservation, TransformReward
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from sac_cli import load_policy, train
+from sac_cli.agent.normalisation import standardise
+from sac_cli.agent.spec import AgentSpec
+from sac_cli.agent.weights import initial_weights
+from sac_cli.envs.adapter import Outcome
+from sac_cli.exporters.onnx import export
+from sac_cli.hydra_app.layers import compose
+from sac_cli.replay.statistics import LargestReturn, ObservationMoments
+from tests.helpers import quick_train, rows, same_weights, spaces_of, toy, weights_of
+from tests.toys import Slider
+
+
+def fresh(size=1):
+    return initial_weights(AgentSpec.of(compose({"algo": "sac_plus"}), spaces_of(size, 1)), 0)
+
+
+def feed(largest, rewards, terminated=False):
+    """A turn: one reward for each copy. The last copy may terminate."""
+    ends = [False] * (len(rewards) - 1) + [terminated]
+    largest.add(
+        None, [Outcome(None, r, end, False, None) for r, end in zip(rewards, ends, strict=True)]
+    )
+
+
+def in_units(factor):
+    def make():
+        space = gym.spaces.Box(-np.inf, np.inf, (3,))
+        env = TransformObservation(gym.make("Pendulum-v1"), lambda x: factor * x, space)
+        return TransformReward(env, lambda reward: factor * reward)
+
+    return make
+
+
+@given(st.integers(1, 4), st.integers(2, 30), st.integers(-20, 20), st.integers(0, 99))
+def test_observations_get_mean_0_and_deviation_1_even_through_a_checkpoint(
+    copies, turns, exponent, seed
+):
+    data = np.random.default_rng(seed).normal(3, 1, (2 * turns, copies, 2)) * 10.0**exponent
+    moments = ObservationMoments(fresh(2))
+    for turn, observations in enumerate(data):
+        if turn == turns:
+            moments = ObservationMoments(moments.weights())
+        moments.add(observations, [])
+    every = data.reshape(-1, 2)
+    expected = (every - every.mean(axis=0)) / every.std(axis=0)
+    np.testing.assert_allclose(standardise(every, moments.mean, moments.scale), expected, atol=1e-3)
+
+
+def test_what_never_varied_is_ignored_and_an_outlier_is_limited():
+    moments = ObservationMoments(fresh(4))
+    for sign, rounded in ((1, 1), (-1, 1 + 2**-23)):
+        moments.add(np.array([[0, 5, rounded, sign]], float), [])
+    assert standardise([1, 6, 2, -500], moments.mean, moments.scale).tolist() == [0, 0, 0, -10]
+
+
+@pytest.mark.parametrize(("terminated", "size"), [(False, 10), (True, 8)])
+def test_rewards_are_measured_against_the_largest_return(terminated, size):
+    largest = LargestReturn(fresh() | {"reward.largest_return": np.float32([2])}, 0.5, copies=2)
+    for rewards in ([1, -8], [1, -4], [1, 1]):  # The second copy: −8, and then half of −4 or not.
+        feed(largest, rewards, terminated)
+    assert largest.scaled(np.float32([2, -1e9])).tolist() == [2 * 400 / size, -1000]
+
+
+@given(st.lists(st.integers(-200, 200), min_size=1, max_size=30), st.sampled_from([0, 0.9, 1]))
+@example([-10] * 10 + [200], 0.99)
+def test_no_return_from_any_step_exceeds_the_largest(rewards, gamma):
+    known = np.float32([max(map(abs, rewards)) / 4])  # So that none of them is a freak.
+    largest, future = LargestReturn({"reward.largest_return": known}, gamma, copies=1), 0
+    for reward in rewards:
+        feed(largest, [reward])
+    for reward in reversed(rewards):
+        future = reward + gamma * future
+        assert abs(future) <= largest.value * (1 + 1e-6)
+
+
+@pytest.mark.parametrize(("rare", "times", "size"), [(-900, 2, 1), (-900, 3, 900), (90, 1, 90)])
+def test_a_far_reward_counts_once_it_recurs_and_a_rare_gain_at_once(rare, times, size):
+    largest = LargestReturn(fresh(), gamma=0, copies=1)
+    for reward in ([1] * 10 + [rare]) * times:
+        feed(largest, [reward])
+    assert largest.value == size
+
+
+def test_without_rewards_the_policy_learns_the_most_entropy_and_q_its_worth():
+    """With α = 20 and γ = ½ that is worth 20 × 0.6836 from the next step on."""
+    settings = {"alpha": 20, "gamma": 0.5, "lr": 3e-3, "tau": 0.1, "total_steps": 2500}
+    quick_train(in_units(0), algo="sac_plus", out="run", batch_size=64, **settings)
+    last = rows("run/metrics.csv")[-1]
+    assert float(last["entropy"]) == pytest.approx(0.6836, abs=0.02)
+    assert float(last["q"]) == pytest.approx(20 * 0.6836, abs=1)
+
+
+def test_short_episodes_keep_q_within_the_bins():
+    """A reward of 1 is worth 10 at γ = 0.9, although an episode ends after five of them."""
+    env = {"env.kwargs": {"terminated": False, "truncated": True}}
+    settings = {"gamma": 0.9, "alpha": 0, "lr": 3e-3, "tau": 0.1, "total_steps": 2500}
+    quick_train(toy("Constant"), algo="sac_plus", out="run", **env, **settings)
+    weights = weights_of("run")
+    assert weights["reward.largest_return"] == pytest.approx(10, rel=0.01)
+    assert float(rows("run/metrics.csv")[-1]["q"]) == pytest.approx(400, abs=10)
+
+
+def test_units_that_are_a_power_of_two_change_no_bit_of_the_networks(backend):
+    for out, factor in (("small", 2**-10), ("large", 2**10)):
+        quick_train(in_units(factor), algo="sac_plus", backend=backend, out=out, total_steps=200)
+    small, large = (
+        {k: v for k, v in weights_of(out).items() if not k.startswith(("observation", "reward"))}
+        for out in ("small", "large")
+    )
+    assert same_weights(small, large)
+
+
+@pytest.mark.parametrize("factor", [1000, 0.001])
+def test_pendulum_is_solved_in_any_units_by_the_checkpoint_and_its_export(factor):
+    train(in_units(factor), algo="sac_plus", total_steps=10_000, out="run")
+    policy, env = load_policy("run/checkpoints/last.safetensors"), in_units(factor)()
+    seen, total = [], 0
+    for seed in range(50):
+        observation, _ = env.reset(seed=seed)
+        for _ in range(200):
+            seen.append(observation)
+            observation, reward, *_ = env.step(policy(observation))
+            total += reward
+    assert total / 50 / factor > -170
+
+    export(policy, Path("policy.onnx"))
+    batch = np.float32([*seen[::20], 100 * seen[0]])
+    (actions,) = onnxruntime.InferenceSession("policy.onnx").run(None, {"observation": batch})
+    np.testing.assert_allclose(actions, policy(batch), atol=1e-3)
+
+
+def test_init_takes_the_recipe_and_carries_the_statistics_on():
+    quick_train(algo="sac_plus", out="first", **{"critic.bins": 11})
+    train(init="first/checkpoints/last.safetensors", out="second", total_steps=1)
+    first, second = weights_of("first"), weights_of("second")
+    assert (first["observation.count"], second["observation.count"]) == (500, 501)
+    for name in ("observation.mean", "observation.scale", "reward.largest_return"):
+        np.testing.assert_allclose(second[name], first[name], rtol=0.02, atol=0.02)
+    assert compose({"init": "first"}).tau == compose({"algo": "sac_plus"}).tau
+
+
+def test_init_keeps_its_actions_when_an_entry_that_was_constant_changes():
+    def with_mass(mass):
+        space = gym.spaces.Box(-np.inf, np.inf, (3,))
+        return lambda: TransformObservation(Slider(), lambda x: np.float32([*x, mass]), space)
+
+    quick_train(with_mass(1), algo="sac_plus", out="first")
+    first, second = (f"{run}/checkpoints/last.safetensors" for run in ("first", "second"))
+    train(with_mass(1.001), init=first, out="second", total_steps=5)
+    assert weights_of("second")["observation.scale"][2] > 0
+    before, after = load_policy(first)([0.5, 0.5, 1]), load_policy(second)([0.5, 0.5, 1.001])
+    assert after == pytest.approx(before, abs=0.01)

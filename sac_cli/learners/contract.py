@@ -73,6 +73,7 @@ class Learner(Stateful, Protocol):
     """
 
     noise_shape: tuple[int, int, int]  # (draws, batch, action size)
+    batch: Batch  # Memory for a batch that `update` then need not copy.
     absent_losses: set[str]
     updates: int
 

@@ -98,22 +98,23 @@ class ReplayBuffer:
     def _end_episode(self, copy: int) -> None:
         episode, following = self._episodes[copy], (self.count + copy) % self.size
         self._episodes[copy] += 1
-        self._make_room_for_finals(copy)
+        self._make_room_for_final_observations(copy)
         for _, rows, final in self.observations:
             final[copy, episode % final.shape[1]] = rows[following]
 
-    def _make_room_for_finals(self, copy: int) -> None:
+    def _make_room_for_final_observations(self, copy: int) -> None:
         oldest = self.episode[self.oldest % self.size :][: self.copies]
         needed = self._episodes[copy] - int(oldest[copy])
-        for index, (entries, rows, final) in enumerate(self.observations):
-            if needed > final.shape[1]:
-                larger = np.zeros(
-                    (self.copies, needed + needed // 4 + 8, rows.shape[1]), rows.dtype
-                )
-                for each in range(self.copies):
-                    live = np.arange(oldest[each], self._episodes[each])
-                    larger[each, live % larger.shape[1]] = final[each, live % final.shape[1]]
-                self.observations[index] = ObservationColumn(entries, rows, larger)
+        if needed <= self.observations[0].final.shape[1]:
+            return
+        room, columns = needed + needed // 4 + 8, []
+        for entries, rows, final in self.observations:
+            larger = np.zeros((self.copies, room, rows.shape[1]), rows.dtype)
+            for each in range(self.copies):
+                live = np.arange(oldest[each], self._episodes[each])
+                larger[each, live % room] = final[each, live % final.shape[1]]
+            columns.append(ObservationColumn(entries, rows, larger))
+        self.observations = columns
 
     def segment(self, start: int, stop: int) -> State:
         """Up to `stop`, from one turn before `start`, which `truncate` may have changed."""
@@ -143,7 +144,7 @@ class ReplayBuffer:
         self.episode[rows] = counted.ravel() - ended
         self.count, self._episodes = stop, counted[-1].tolist()
         for copy in range(self.copies):
-            self._make_room_for_finals(copy)
+            self._make_room_for_final_observations(copy)
         stored, ends = list(segment["observations"].values()), rows[ended]
         flat = {kind: np.hstack([column[kind] for column in stored]) for kind in stored[0]}
         for entries, column, final in self.observations:

@@ -2,23 +2,23 @@
 
 from sac_cli.agent.normalisation import standardise
 from sac_cli.replay.buffer import ReplayBuffer
-from sac_cli.replay.sampler import Sample
+from sac_cli.replay.sampler import Sample, Transform
 from sac_cli.replay.statistics import LargestReturn, ObservationMoments
 
 
-class NormaliseObservations:
-    def __init__(self, buffer: ReplayBuffer, moments: ObservationMoments) -> None:
-        self._buffer, self._moments = buffer, moments
-
-    def __call__(self, sample: Sample) -> None:
-        mean = (self._moments.mean - self._buffer.origin).astype("float32")
+def normalise_observations(
+    buffer: ReplayBuffer, sample: Sample, moments: ObservationMoments
+) -> Transform:
+    def transform() -> None:
+        mean = (moments.mean - buffer.origin).astype("float32")
         for observations in (sample.batch.observation, sample.batch.next_observation):
-            standardise(observations, mean, self._moments.scale, out=observations)
+            standardise(observations, mean, moments.scale, out=observations)
+
+    return transform
 
 
-class NormaliseRewards:
-    def __init__(self, largest: LargestReturn) -> None:
-        self._largest = largest
+def normalise_rewards(sample: Sample, largest: LargestReturn) -> Transform:
+    def transform() -> None:
+        sample.batch.reward[...] = largest.scaled(sample.batch.reward)
 
-    def __call__(self, sample: Sample) -> None:
-        sample.batch.reward[...] = self._largest.scaled(sample.batch.reward)
+    return transform

@@ -5,26 +5,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sac_cli.jit import compiled_for
+from sac_cli.jit.plan import bound
 from sac_cli.replay.buffer import ReplayBuffer
 from sac_cli.replay.sampler import Rows, Sample
 from sac_cli.state import Array
 
 
 class Observations:
-    def __init__(self, buffer: ReplayBuffer) -> None:
-        self._buffer, self._endings = buffer, (buffer.terminated, buffer.truncated, buffer.episode)
-        first, last, batch = Sample.empty(1, buffer)
+    def __init__(self, buffer: ReplayBuffer, sample: Sample) -> None:
+        self._buffer, self._sample = buffer, sample
+        self._bind()
+
+    def _bind(self) -> None:
+        buffer, (first, last, batch) = self._buffer, self._sample
+        self._columns = buffer.observations
+        rest = buffer.terminated, buffer.truncated, buffer.episode, first, last, batch[0], batch[4]
         self._gathers = [
-            compiled_for(_gather, rows, final, 0, *self._endings, first, last, batch[0], batch[4])
-            for _, rows, final in buffer.observations
+            bound(_gather, c.rows, c.final, c.entries.start, *rest) for c in self._columns
         ]
 
-    def __call__(self, sample: Sample) -> None:
-        first, last, batch = sample
-        for index, (entries, rows, final) in enumerate(self._buffer.observations):
-            gather = self._gathers[index]
-            gather(rows, final, entries.start, *self._endings, first, last, batch[0], batch[4])
+    def __call__(self) -> None:
+        if self._columns is not self._buffer.observations:  # The final observations have moved.
+            self._bind()
+        for gather in self._gathers:
+            gather()
 
 
 def _gather(

@@ -3,21 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sac_cli.jit import compiled_for
+from sac_cli.jit.plan import bound
 from sac_cli.replay.buffer import ReplayBuffer
-from sac_cli.replay.sampler import Rows, Sample
+from sac_cli.replay.sampler import Rows, Sample, Transform
 from sac_cli.state import Array
 
 
-class OneStep:
-    def __init__(self, buffer: ReplayBuffer, gamma: float) -> None:
-        self._given = buffer.action, buffer.reward, buffer.terminated, gamma
-        first, last, batch = Sample.empty(1, buffer)
-        self._fill = compiled_for(_fill, *self._given, first, last, *batch[1:4])
-
-    def __call__(self, sample: Sample) -> None:
-        first, last, (_, action, reward, discount, _) = sample
-        self._fill(*self._given, first, last, action, reward, discount)
+def one_step(buffer: ReplayBuffer, sample: Sample, gamma: float) -> Transform:
+    first, last, (_, action, reward, discount, _) = sample
+    columns = buffer.action, buffer.reward, buffer.terminated
+    return bound(_fill, *columns, gamma, first, last, action, reward, discount)
 
 
 def _fill(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sac_cli.jit import compiled_for
+from sac_cli.jit.plan import bound
 from sac_cli.learners.contract import Batch
 from sac_cli.random_blocks import RandomBlocks
 from sac_cli.replay.buffer import ReplayBuffer
@@ -23,33 +23,34 @@ class Sample(NamedTuple):
     batch: Batch
 
     @staticmethod
-    def empty(size: int, buffer: ReplayBuffer) -> "Sample":
-        batch = Batch.zeros(size, len(buffer.origin), buffer.action.shape[1])
-        return Sample(np.zeros(size, np.intp), np.zeros(size, np.intp), batch)
+    def into(batch: Batch) -> "Sample":
+        first, last = np.zeros((2, len(batch.reward)), np.intp)
+        return Sample(first, last, batch)
 
 
-# Reads the buffer that it was made with, and changes the sample in place.
-Transform = Callable[[Sample], None]
+# Made with a buffer and a sample. Each call reads the one and changes the other in place.
+Transform = Callable[[], None]
 
 
 class Sampler:
     """Uniformly, with replacement."""
 
     def __init__(
-        self, buffer: ReplayBuffer, transforms: Sequence[Transform], size: int, seed: int
+        self, buffer: ReplayBuffer, sample: Sample, transforms: Sequence[Transform], seed: int
     ) -> None:
-        self._buffer, self._transforms = buffer, transforms
-        self._sample = Sample.empty(size, buffer)
-        self._draws = RandomBlocks(seed, "replay", "uniform", (size,))
-        self._choose = compiled_for(_choose, np.zeros(1), 0, 0, 0, self._sample.first)
+        self._buffer, self._batch, self._transforms = buffer, sample.batch, transforms
+        self._draws = RandomBlocks(seed, "replay", "uniform", sample.first.shape)
+        self._drawn, self._count = np.zeros(len(sample.first)), np.zeros(1, np.int64)
+        ring = self._count, buffer.capacity, buffer.size
+        self._choose = bound(_choose, self._drawn, *ring, sample.first)
 
     def sample(self) -> Batch:
         """The next call overwrites the batch."""
-        buffer, sample, oldest = self._buffer, self._sample, self._buffer.oldest
-        self._choose(self._draws.next(), oldest, buffer.count - oldest, buffer.size, sample.first)
+        self._drawn[...], self._count[0] = self._draws.next(), self._buffer.count
+        self._choose()
         for transform in self._transforms:
-            transform(sample)
-        return sample.batch
+            transform()
+        return self._batch
 
     def state(self) -> State:
         return self._draws.state()
@@ -58,6 +59,9 @@ class Sampler:
         self._draws.load_state(state)
 
 
-def _choose(draws: NDArray[np.float64], oldest: int, stored: int, size: int, rows: Rows) -> None:
+def _choose(drawn: NDArray[np.float64], count: Rows, capacity: int, size: int, rows: Rows) -> None:
+    stored = min(count[0], capacity)
+    oldest = (count[0] - stored) % size
     for i in range(len(rows)):
-        rows[i] = (oldest + int(draws[i] * stored)) % size
+        row = oldest + int(drawn[i] * stored)
+        rows[i] = row if row < size else row - size

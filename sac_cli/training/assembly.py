@@ -14,10 +14,10 @@ from sac_cli.envs.vector import VectorEnv
 from sac_cli.learners.contract import Learner
 from sac_cli.random_blocks import RandomBlocks
 from sac_cli.replay.buffer import ReplayBuffer
-from sac_cli.replay.normalise import NormaliseObservations, NormaliseRewards
+from sac_cli.replay.normalise import normalise_observations, normalise_rewards
 from sac_cli.replay.observations import Observations
-from sac_cli.replay.one_step import OneStep
-from sac_cli.replay.sampler import Sampler, Transform
+from sac_cli.replay.one_step import one_step
+from sac_cli.replay.sampler import Sample, Sampler, Transform
 from sac_cli.replay.statistics import LargestReturn, ObservationMoments, RunningStatistic
 from sac_cli.state import Array, Observation, Weights
 from sac_cli.training.trainer import Trainer
@@ -28,20 +28,21 @@ def make_trainer(
 ) -> Trainer:
     seed, copies, standardised = config.seed, config.env.num, spec.encoder.kind == "standardise"
     buffer = ReplayBuffer(spec.spaces, config.buffer_rows, copies, centred=standardised)
-    transforms: list[Transform] = [OneStep(buffer, config.gamma)]
-    transforms.append(Observations(buffer))
+    sample = Sample.into(learner.batch)
+    transforms: list[Transform] = [one_step(buffer, sample, config.gamma)]
+    transforms.append(Observations(buffer, sample))
     statistics: dict[str, RunningStatistic] = {}
     encode = _as_float32
     if standardised:
         statistics["observation_moments"] = moments = ObservationMoments(weights)
-        transforms.append(NormaliseObservations(buffer, moments))
+        transforms.append(normalise_observations(buffer, sample, moments))
 
         def encode(observations: Observation) -> Array:
             return standardise(observations, moments.mean, moments.scale)
 
     if spec.rewards.normalised:
         statistics["largest_return"] = largest = LargestReturn(weights, config.gamma, copies)
-        transforms.append(NormaliseRewards(largest))
+        transforms.append(normalise_rewards(sample, largest))
 
     exploration = Exploration(seed, (copies, spec.action_size), config.noise_correlation)
     actor = learning_actor(learner, encode, exploration)
@@ -53,7 +54,7 @@ def make_trainer(
         actor=actor,
         buffer=buffer,
         statistics=statistics,
-        sampler=Sampler(buffer, transforms, config.batch_size, seed),
+        sampler=Sampler(buffer, sample, transforms, seed),
         learner=learner,
         noise=RandomBlocks(seed, "updates", "normal", learner.noise_shape),
         warmup_steps=config.warmup_steps,

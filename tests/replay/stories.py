@@ -4,9 +4,10 @@ import numpy as np
 from gymnasium import spaces
 
 from sac_cli.envs.adapter import Outcome
+from sac_cli.learners.contract import Batch
 from sac_cli.replay.buffer import ReplayBuffer
 from sac_cli.replay.observations import Observations
-from sac_cli.replay.one_step import OneStep
+from sac_cli.replay.one_step import one_step
 from sac_cli.replay.sampler import Sample
 from tests.helpers import spaces_of
 
@@ -67,12 +68,20 @@ class Story:
         return found
 
 
-def contents(buffer, *between):
+def sample_of(size):
+    return Sample.into(Batch.zeros(size, 2, 1))
+
+
+def contents(buffer, between=lambda _: []):
     """Every transition, oldest first, through the transforms."""
-    sample = Sample.empty(buffer.count - buffer.oldest, buffer)
+    sample = sample_of(buffer.count - buffer.oldest)
     sample.first[:] = np.arange(buffer.oldest, buffer.count) % buffer.size
-    for transform in (OneStep(buffer, GAMMA), *between, Observations(buffer)):
-        transform(sample)
+    for transform in (
+        one_step(buffer, sample, GAMMA),
+        *between(sample),
+        Observations(buffer, sample),
+    ):
+        transform()
     return [
         (*observation, *action, reward, *((discount, *following) if discount else ()))
         for observation, action, reward, discount, following in zip(*sample.batch, strict=True)

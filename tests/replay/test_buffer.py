@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from sac_cli.envs.adapter import Outcome
 from sac_cli.replay.buffer import ReplayBuffer
 from sac_cli.replay.observations import Observations
-from sac_cli.replay.one_step import OneStep
+from sac_cli.replay.one_step import one_step
 from sac_cli.replay.sampler import Sampler
 from sac_cli.storage.files import write_state
 from sac_cli.storage.saves import Saves
 from tests.helpers import spaces_of
-from tests.replay.stories import Story, buffer_for, contents
+from tests.replay.stories import Story, buffer_for, contents, sample_of
 
 
 @given(st.integers(1, 4), st.integers(8, 90), st.integers(1, 150), st.sampled_from([0.02, 0.2, 1]))
@@ -32,7 +32,8 @@ def test_it_holds_exactly_the_newest_transitions(copies, size, turns, ending):
 def test_every_stored_transition_is_sampled_equally_often(turns):
     buffer, story = buffer_for(2, 10), Story(2, 0)
     story.tell(buffer, turns=turns)
-    sampler = Sampler(buffer, [OneStep(buffer, 0.5)], 500, seed=0)
+    sample = sample_of(500)
+    sampler = Sampler(buffer, sample, [one_step(buffer, sample, 0.5)], seed=0)
     counts = Counter(action for _ in range(40) for action in sampler.sample().action[:, 0])
     assert counts.keys() == {transition[2] for transition in story.expected(buffer)}
     assert list(counts.values()) == pytest.approx([20_000 / len(counts)] * len(counts), rel=0.1)
@@ -98,11 +99,22 @@ def test_the_memory_of_a_transition_also_after_wrapping_round(space, actions, bu
     assert 0.95 * budget < used / size <= budget
 
 
+def test_a_sampler_follows_the_final_observations_as_they_grow():
+    buffer, story, sample = buffer_for(2, 200), Story(2, 0), sample_of(300)
+    transforms = [one_step(buffer, sample, 0.5), Observations(buffer, sample)]
+    story.tell(buffer, turns=130)
+    batch = Sampler(buffer, sample, transforms, seed=0).sample()
+    known = {transition[2]: transition[5:] for transition in story.expected(buffer)}
+    for action, following in zip(batch.action[:, 0], batch.next_observation, strict=True):
+        assert known[action] in ((), tuple(following))
+
+
 def test_a_wild_terminal_observation_is_stored_but_reaches_no_batch():
-    buffer = buffer_for(1, 4)
+    buffer, sample = buffer_for(1, 4), sample_of(1)
+    transforms = [one_step(buffer, sample, 0.5), Observations(buffer, sample)]
     buffer.add(
         np.ones((1, 2)), np.zeros((1, 1)), [Outcome(np.array([3e38, 7]), 0, True, False, None)]
     )
     assert [column.final[0, 0, 0] for column in buffer.observations] == [np.float32(3e38), 7]
-    batch = Sampler(buffer, [OneStep(buffer, 0.5), Observations(buffer)], 1, seed=0).sample()
+    batch = Sampler(buffer, sample, transforms, seed=0).sample()
     assert batch.next_observation.tolist() == [[1, 1]]

@@ -160,6 +160,9 @@ def test_a_damaged_kernel_cache_costs_one_compilation():
         for file in Path("cache").rglob(pattern):
             os.truncate(file, length)
         assert "data saved" in sh("python", *script, env=env).stdout
+    (file,) = Path("cache").rglob("*.nbc")
+    file.write_bytes(file.read_bytes()[:2000] + bytes(file.stat().st_size - 2000))
+    assert "data saved" in sh("python", *script, env=env).stdout
     assert "data saved" not in sh("python", *script, env=env).stdout
     for file in Path("cache").rglob("*.nbc"):
         file.unlink()

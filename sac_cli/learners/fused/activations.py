@@ -1,8 +1,8 @@
 """What follows a hidden layer's product: any layer normalisation, and the activation."""
 
+from sac_cli.jit.plan import Plan
 from sac_cli.learners.fused.kernels import layer_norm
 from sac_cli.learners.fused.kernels.products import ADD_BIAS, ADD_BIAS_AND_RELU, MASK, zeros
-from sac_cli.learners.fused.plan import Plan
 from sac_cli.state import Array
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sac_cli.jit.plan import Plan
 from sac_cli.learners.fused.kernels import categorical
 from sac_cli.learners.fused.kernels.products import zeros
 from sac_cli.learners.fused.network import ForwardPass
-from sac_cli.learners.fused.plan import Plan
 from sac_cli.state import Array
 
 Distribution = tuple[Array, Array]  # Values, and their probabilities.

@@ -6,10 +6,10 @@ docs/fused.md derives the gradients. `d_x` is the gradient of the loss with resp
 from collections.abc import Sequence
 from typing import Protocol
 
+from sac_cli.jit.plan import Plan
 from sac_cli.learners.fused.kernels import heads
 from sac_cli.learners.fused.kernels.products import zeros
 from sac_cli.learners.fused.network import ForwardPass
-from sac_cli.learners.fused.plan import Plan
 from sac_cli.state import Array
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sac_cli.jit.plan import Plan
 from sac_cli.learners.fused.kernels.optimiser import GRADIENT, VALUE
 from sac_cli.learners.fused.kernels.products import (
     MASK,
@@ -24,7 +25,6 @@ from sac_cli.learners.fused.kernels.products import (
     zeros,
 )
 from sac_cli.learners.fused.kernels.subsets import subset_sums, subset_totals
-from sac_cli.learners.fused.plan import Plan
 from sac_cli.state import Array
 
 # Gives a (4, rows, columns) piece of a network's memory: values, gradients and Adam's moments.

@@ -6,13 +6,13 @@ import numpy as np
 
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import CRITICS, LOG_ALPHA, layer_widths, target_of
+from sac_cli.jit.plan import Plan
 from sac_cli.learners.contract import Batch, Optimisation, Statistics, absent_losses, noise_shape
 from sac_cli.learners.fused import equations, parts
 from sac_cli.learners.fused.categorical import CategoricalHead
 from sac_cli.learners.fused.kernels.optimiser import FIRST_MOMENT, GRADIENT, SECOND_MOMENT, VALUE
 from sac_cli.learners.fused.kernels.products import zeros
 from sac_cli.learners.fused.network import Adam, Network, Parameters, Workspace
-from sac_cli.learners.fused.plan import Plan
 from sac_cli.learners.fused.schedule import OneThread, TwoThreads
 from sac_cli.learners.fused.update import update
 from sac_cli.state import Array, State, Weights
@@ -59,10 +59,10 @@ class FusedLearner:
         self.updates, self._target_interval = 0, optimisation.target_interval
         agent = self._agent = _agent(spec, optimisation)
 
-        self._batch = Batch.zeros(size, spec.observation_size, spec.action_size)
+        self.batch = Batch.zeros(size, spec.observation_size, spec.action_size)
         self._noise, self._report = np.zeros(self.noise_shape, np.float32), parts.Report()
         work = [Workspace(), Workspace()] if two_threads else [Workspace()] * 2
-        update(plan := Plan(), agent, self._batch, self._noise, self._report, work)
+        update(plan := Plan(), agent, self.batch, self._noise, self._report, work)
         self._schedule = TwoThreads(plan) if two_threads else OneThread(plan)
         self._acting: dict[int, tuple[Array, Array, Array, Callable[[], None]]] = {}
 
@@ -73,8 +73,9 @@ class FusedLearner:
         self.load_state({"weights": weights, "updates": 0, "totals": 0})
 
     def update(self, batch: Batch, noise: Array) -> None:
-        ours = self._batch
-        ours[0][...], ours[1][...], ours[2][...], ours[3][...], ours[4][...] = batch
+        if batch is not self.batch:
+            for ours, given in zip(self.batch, batch, strict=True):
+                ours[...] = given
         self._noise[...] = noise
         self._agent.adam.step_number[0] = self.updates = self.updates + 1
         self._schedule.run(move_targets=self.updates % self._target_interval == 0)

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from sac_cli.agent.spec import Torso
+from sac_cli.jit.plan import Plan
 from sac_cli.learners.fused.activations import Relu
 from sac_cli.learners.fused.kernels.optimiser import VALUE, adam_step, move_toward
 from sac_cli.learners.fused.kernels.products import (
@@ -18,7 +19,6 @@ from sac_cli.learners.fused.kernels.products import (
     zeros,
 )
 from sac_cli.learners.fused.layers import Hidden, Output
-from sac_cli.learners.fused.plan import Plan
 from sac_cli.state import Array
 
 

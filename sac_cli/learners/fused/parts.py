@@ -6,13 +6,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from sac_cli.jit.plan import Plan
 from sac_cli.learners.contract import Statistics
 from sac_cli.learners.fused import equations
 from sac_cli.learners.fused.equations import Q
 from sac_cli.learners.fused.kernels import heads
 from sac_cli.learners.fused.kernels.products import zeros
 from sac_cli.learners.fused.network import Adam, ForwardPass, Network, Parameters, Workspace
-from sac_cli.learners.fused.plan import Plan
 from sac_cli.state import Array
 
 

@@ -6,7 +6,7 @@ arithmetic stays in one order. So two threads give the same bits as one.
 
 from concurrent.futures import ThreadPoolExecutor
 
-from sac_cli.learners.fused.plan import Plan
+from sac_cli.jit.plan import Plan
 
 
 class OneThread:

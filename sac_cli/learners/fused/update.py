@@ -4,11 +4,11 @@ This runs once. Memory never moves, so the kernel calls are only written down, i
 update repeats them. With no autograd, each loss is followed by its way back.
 """
 
+from sac_cli.jit.plan import Plan
 from sac_cli.learners.contract import Batch
 from sac_cli.learners.fused import equations
 from sac_cli.learners.fused.network import Workspace
 from sac_cli.learners.fused.parts import Agent, Report
-from sac_cli.learners.fused.plan import Plan
 from sac_cli.state import Array
 
 

@@ -30,6 +30,7 @@ class TorchLearner:
     def __init__(self, spec: AgentSpec, optimisation: Optimisation, weights: Weights) -> None:
         self.device = torch.device(optimisation.device)
         self.noise_shape = noise_shape(spec, optimisation.batch_size)
+        self.batch = Batch.zeros(optimisation.batch_size, spec.observation_size, spec.action_size)
         self.absent_losses, self.updates = absent_losses(spec), 0
         self._target_interval = optimisation.target_interval
         self._slices: list[tuple[str, Tensor, int]] = []  # See `Networks.slices`.

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sac_cli.jit.plan import Plan
 from sac_cli.learners.fused.kernels import products
 from sac_cli.learners.fused.kernels.optimiser import FIRST_MOMENT, SECOND_MOMENT, adam_step
 from sac_cli.learners.fused.kernels.subsets import subset_sums
-from sac_cli.learners.fused.plan import Plan
 from tests.helpers import ROOT, quick_arguments, same_weights, weights_of
 
 sizes = st.integers(1, 300)

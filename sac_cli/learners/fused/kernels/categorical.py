@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import uint64
 
-from sac_cli.learners.fused.kernels.compiler import FLOAT, MATRIX, ROW, helper, kernel
+from sac_cli.jit.kernels import FLOAT, MATRIX, ROW, helper, kernel
 from sac_cli.state import Array
 
 _ZERO, _ONE, _HALF, _SIXTH, _24TH, _64TH = np.array([0, 1, 1 / 2, 1 / 6, 1 / 24, 1 / 64], "f4")

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sac_cli.agent.weights import LOG_STD_MAX, LOG_STD_MIN
-from sac_cli.learners.fused.kernels.compiler import DOUBLES, FLOAT, MATRIX, ROW, helper, kernel
+from sac_cli.jit.kernels import DOUBLES, FLOAT, MATRIX, ROW, helper, kernel
 from sac_cli.learners.fused.kernels.optimiser import GRADIENT, VALUE
 from sac_cli.state import Array
 

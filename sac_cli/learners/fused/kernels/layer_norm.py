@@ -3,7 +3,7 @@
 import numpy as np
 
 from sac_cli.agent.weights import LAYER_NORM_EPSILON
-from sac_cli.learners.fused.kernels.compiler import INT, MATRIX, ROW, kernel
+from sac_cli.jit.kernels import INT, MATRIX, ROW, kernel
 from sac_cli.state import Array
 
 _ZERO, _ONE, _EPSILON = np.array([0, 1, LAYER_NORM_EPSILON], np.float32)

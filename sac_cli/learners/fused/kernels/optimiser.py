@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from sac_cli.jit.kernels import DOUBLES, FLOAT, MATRIX, ROW, kernel
 from sac_cli.learners.contract import ADAM_BETAS, ADAM_EPSILON
-from sac_cli.learners.fused.kernels.compiler import DOUBLES, FLOAT, MATRIX, ROW, kernel
 from sac_cli.state import Array
 
 # The rows of a network's memory.

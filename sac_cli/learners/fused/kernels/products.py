@@ -11,8 +11,8 @@ from functools import cache
 import numpy as np
 from numba import float32, int64, uint64
 
-from sac_cli.jit import vector_lanes
-from sac_cli.learners.fused.kernels.compiler import INT, MATRIX, ROW, Kernel, kernel
+from sac_cli.jit.cache import vector_lanes
+from sac_cli.jit.kernels import INT, MATRIX, ROW, Kernel, kernel
 from sac_cli.learners.fused.kernels.vectors import (
     load,
     lowest_bit,

@@ -6,8 +6,8 @@ subsets of every four rows, and then adds one entry of the table for those four.
 
 from numba import float32, int64, uint64
 
-from sac_cli.jit import vector_lanes
-from sac_cli.learners.fused.kernels.compiler import INT, MATRIX, ROW, helper, kernel
+from sac_cli.jit.cache import vector_lanes
+from sac_cli.jit.kernels import INT, MATRIX, ROW, helper, kernel
 from sac_cli.learners.fused.kernels.products import BLOCK, CHUNK, MASK
 from sac_cli.learners.fused.kernels.vectors import (
     add,

@@ -1,29 +1,30 @@
-"""Compiling with Numba, once: the results are kept in the user's cache directory."""
+"""Keeping compiled code in the user's cache directory."""
 
 import errno
 import hashlib
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
 import numba
 from filelock import FileLock
 from llvmlite import binding
 from platformdirs import user_cache_path
 
-F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
-
-OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 # The source that compiled code is made from. Numba alone would notice a change only in a
 # function's own file, not in what that calls.
-_SOURCES = ("learners/fused/**/*.py", "learners/contract.py", "agent/weights.py", "replay/*.py")
+_SOURCES = (
+    *("jit/*.py", "learners/fused/kernels/*.py", "replay/*.py"),
+    *("learners/contract.py", "agent/weights.py"),
+)
 
 _no_room = False
 
@@ -41,10 +42,15 @@ def vector_lanes() -> int:
 
 @cache
 def _cache_directory() -> Path:
-    package = Path(__file__).parent
+    package = Path(__file__).parent.parent
     files = sorted(path for pattern in _SOURCES for path in package.glob(pattern))
-    sources = b"".join(map(Path.read_bytes, files))
-    digest = hashlib.sha256(sources + (numba.__version__ + _cpu_features()).encode()).hexdigest()
+    # Numba goes by the place and the time of the file that every kernel's entry point is in.
+    entry = package / "jit" / "kernels.py"
+    sources = ascii((entry, entry.stat().st_mtime)).encode() + b"".join(map(Path.read_bytes, files))
+    cpu = numba.config.CPU_NAME or binding.get_host_cpu_name()
+    digest = hashlib.sha256(
+        sources + (sys.version + numba.__version__ + cpu + _cpu_features()).encode()
+    ).hexdigest()
     root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("sac-cli")
     return Path(root, digest[:16])
 
@@ -66,29 +72,31 @@ def _cache_entry(name: str) -> Iterator[Path | None]:
         yield directory
 
 
+def _checked(directory: Path, compile: Callable[[bool], T]) -> T:
+    """LLVM would abort the process on a damaged file, so an entry has a checksum."""
+
+    def checksum() -> bytes:
+        files = sorted(directory.rglob("*.nb?"))
+        return hashlib.sha256(b"".join(map(Path.read_bytes, files))).digest()
+
+    seal = directory / "checksum"
+    if seal.exists() and seal.read_bytes() == checksum():
+        return compile(True)
+    shutil.rmtree(directory)
+    compiled = compile(True)
+    with suppress(OSError):
+        seal.write_bytes(checksum())
+    return compiled
+
+
 def through_cache(name: str, compile: Callable[[bool], T]) -> T:
     """`compile` is told whether to cache. A damaged entry is replaced, a full disk done without."""
     global _no_room
     with _cache_entry(name) as directory:
-        for _ in range(2):
-            if directory is None or _no_room:
-                break
+        if directory and not _no_room:
             try:
-                return compile(True)
-            except Exception as error:  # Unpickling a cut file raises all kinds.
-                _no_room = getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+                return _checked(directory, compile)
+            except OSError as error:
+                _no_room = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
                 shutil.rmtree(directory, ignore_errors=True)
     return compile(False)
-
-
-def compiled_for(function: F, *examples: Any) -> F:
-    """The function, compiled for arguments of the types that these have."""
-    return cast(F, _compiled(function, tuple(map(numba.typeof, examples))))
-
-
-@cache
-def _compiled(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
-    def compile(cached: bool) -> Any:
-        return numba.njit([types], cache=cached, **OPTIONS)(function)
-
-    return through_cache(f"{function.__module__}.{function.__name__}", compile)

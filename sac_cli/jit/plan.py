@@ -6,12 +6,15 @@ between them would cost a tenth of the step.
 
 import ctypes
 from collections.abc import Callable
+from functools import cache
 from typing import Any, Self
 
+import numba
 import numpy as np
+from llvmlite import ir
+from numba import extending, types
 
-from sac_cli.learners.fused.kernels.compiler import WORDS, Kernel, kernel
-from sac_cli.learners.fused.kernels.vectors import call
+from sac_cli.jit.kernels import FLOAT, WORDS, Kernel, kernel
 
 
 class Plan:
@@ -36,15 +39,43 @@ class Plan:
         pairs = zip(calls, words, strict=True)
         table = np.array([(k.compiled.address, w.ctypes.data) for (k, _), w in pairs], np.int64)
         argument = (ctypes.c_int64 * 3)(*_run.words([table.reshape(-1, 2)]))
-        function = _run.compiled.ctypes
+        address = ctypes.addressof(argument)
+        function = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_run.compiled.address)
 
-        def run(_kept_alive: object = (calls, words, table)) -> None:
-            function(argument)
+        def run(_kept_alive: object = (calls, words, table, argument)) -> None:
+            function(address)
 
         return run
+
+
+def bound(function: Callable[..., None], *arguments: Any) -> Callable[[], None]:
+    """One call, compiled for the types of these arguments."""
+    kinds = (FLOAT if isinstance(each, float) else numba.typeof(each) for each in arguments)
+    plan = Plan()
+    plan.call(_kernel_for(function, *kinds), *arguments)
+    return plan.compile()
+
+
+@cache
+def _kernel_for(function: Callable[..., None], *kinds: Any) -> Kernel:
+    return kernel(*kinds)(function)
+
+
+def _define_call(_: Any, function: Any, argument: Any) -> Any:
+    """Call the C function `void f(void *)` at one address with another."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        pointer = ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [pointer]).as_pointer()
+        builder.call(builder.inttoptr(args[0], kind), [builder.inttoptr(args[1], pointer)])
+
+    return types.void(types.int64, types.int64), emit
+
+
+_call = extending.intrinsic(_define_call)
 
 
 @kernel(WORDS)
 def _run(table: np.ndarray) -> None:
     for i in range(len(table)):
-        call(table[i, 0], table[i, 1])
+        _call(table[i, 0], table[i, 1])

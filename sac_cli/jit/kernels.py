@@ -5,6 +5,7 @@ address and shape, an integer, or a float32's bits.
 """
 
 import inspect
+import zlib
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from types import FunctionType
@@ -15,13 +16,15 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
-from sac_cli.jit import OPTIONS, through_cache
+from sac_cli.jit.cache import through_cache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 MATRIX, ROW, DOUBLES = types.float32[:, ::1], types.float32[::1], types.float64[::1]
 FLOAT, INT, WORDS = types.float32, types.int64, types.int64[:, ::1]
 
+# Kernels allocate nothing, so they need no reference counts, and they leave the GIL to others.
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy"}
 _SIGNATURE = types.void(types.CPointer(types.int64))
 
 
@@ -47,9 +50,9 @@ class Kernel:
     def compiled(self) -> Any:
         function = self._function
         constants = inspect.getclosurevars(function).nonlocals.values()
-        name = "_".join(
-            [*function.__module__.split(".")[-1:], function.__name__, *map(str, constants)]
-        )
+        # A function may be compiled for several types, or with several constants.
+        variant = zlib.crc32(repr((self._kinds, *constants)).encode())
+        name = f"{function.__module__.rpartition('.')[2]}_{function.__name__}_{variant:08x}"
         # Numba caches by name, and could not find a closure over these two again.
         scope = {"__name__": __name__, "_arguments": _unpacker(self._kinds)}
         scope["_kernel"] = numba.njit(**self._options)(function)
@@ -76,9 +79,12 @@ def _unpacker(kinds: Sequence[Any]) -> Any:
             if kind == FLOAT:
                 value = builder.bitcast(builder.trunc(value, ir.IntType(32)), ir.FloatType())
             elif kind != INT:
-                array, item = context.make_array(kind)(context, builder), kind.dtype.bitwidth // 8
+                array = context.make_array(kind)(context, builder)
+                item = np.dtype(str(kind.dtype)).itemsize
                 shape = [next(words) for _ in range(kind.ndim)]
-                strides = [*(builder.mul(size, word(item)) for size in shape[1:]), word(item)]
+                strides = [word(item)]
+                for size in reversed(shape[1:]):
+                    strides.insert(0, builder.mul(size, strides[0]))
                 data = builder.inttoptr(value, array.data.type)
                 context.populate_array(
                     array, data=data, shape=shape, strides=strides, itemsize=item, meminfo=None
@@ -99,6 +105,3 @@ def kernel(*kinds: Any, regroup_sums: bool = False) -> Callable[[Callable[..., N
 def helper(function: F) -> F:
     """A function that only kernels call, compiled into each of them."""
     return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
-
-
-_OPTIONS = OPTIONS | {"_nrt": False}

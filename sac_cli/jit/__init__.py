@@ -1,0 +1,1 @@
+"""Compiling functions with Numba, caching them, and calling many as one."""

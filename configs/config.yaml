@@ -22,8 +22,9 @@ normalise:
   rewards: false  # By the largest discounted return so far
 
 gamma: 0.99  # Discount of future rewards
-tau: 0.005  # Share of the way that the slow networks move toward the trained ones
-target_interval: 1  # Updates between two moves of the slow networks
+n_step: 1  # Rewards summed before the critics' estimate takes over
+tau: 0.005  # Share of the way that the target networks move toward the trained ones
+target_interval: 1  # Updates between two moves of the target networks
 lr: 3.0e-4  # Adam's learning rate, for the networks and alpha
 batch_size: 256  # Transitions in an update
 buffer_size: 1_000_000  # Transitions kept for replay

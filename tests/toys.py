@@ -136,6 +136,11 @@ class Constant(Slider):
         return np.float32([self.steps == 4, 0])
 
 
+class Counting(Constant):
+    def observe(self):
+        return np.float32([self.steps / 4, 0])
+
+
 def with_spaces(kind):
     env = Slider()
     largest = np.finfo(np.float32).max

@@ -30,7 +30,7 @@ The agent
   alpha=learned          or fixed, or a number; alpha.value, alpha.target_entropy
   networks=paper         2x256; small, large, or networks.hidden=[400,300]
   gamma=0.99  tau=0.005  lr=3e-4  batch_size=256  buffer_size=1e6
-  reward_scale=1  target_interval=1  noise_correlation=0
+  n_step=1  reward_scale=1  target_interval=1  noise_correlation=0
   critic.bins=64, critic.layer_norm=true   sac_plus's critics, for any algo
   normalise.observations=true, normalise.rewards=true   so units do not matter
 

@@ -98,6 +98,7 @@ class Config:
     normalise: NormaliseConfig
     alpha: AlphaConfig
     gamma: Annotated[float, number("a number from 0 to 1", lambda x: 0 <= x <= 1)]
+    n_step: Annotated[int, count(1, 1000)]
     tau: Annotated[float, number("a number above 0 and at most 1", lambda x: 0 < x <= 1)]
     target_interval: Annotated[int, count(1)]
     lr: Annotated[float, positive]
@@ -224,6 +225,7 @@ _OTHER_NAMES = {
     "gradient_steps": "updates_per_step",
     "ent_coef": "alpha",
     "net_arch": "networks.hidden",
+    "n_steps": "n_step",
     "n_envs": "env.num",
     "num_envs": "env.num",
 }

@@ -14,6 +14,7 @@ from sac_cli.envs.vector import VectorEnv
 from sac_cli.learners.contract import Learner
 from sac_cli.random_blocks import RandomBlocks
 from sac_cli.replay.buffer import ReplayBuffer
+from sac_cli.replay.n_step import n_step
 from sac_cli.replay.normalise import normalise_observations, normalise_rewards
 from sac_cli.replay.observations import Observations
 from sac_cli.replay.one_step import one_step
@@ -30,6 +31,8 @@ def make_trainer(
     buffer = ReplayBuffer(spec.spaces, config.buffer_rows, copies, centred=standardised)
     sample = Sample.into(learner.batch)
     transforms: list[Transform] = [one_step(buffer, sample, config.gamma)]
+    if config.n_step > 1:
+        transforms.append(n_step(buffer, sample, config.gamma, config.n_step))
     transforms.append(Observations(buffer, sample))
     statistics: dict[str, RunningStatistic] = {}
     encode = _as_float32

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sac_cli.replay.n_step import n_step
+from tests.helpers import quick_train, toy, weights_of
+from tests.learners.test_oracle import output
+from tests.replay.stories import GAMMA, Story, buffer_for, contents
+
+
+@given(
+    st.integers(2, 9),
+    st.integers(1, 4),
+    st.integers(4, 40),
+    st.integers(1, 70),
+    st.sampled_from([0, 0.1]),
+)
+def test_sums_stop_at_endings_and_at_the_newest_row_in_every_copy(n, copies, size, turns, ending):
+    buffer, story = buffer_for(copies, size), Story(copies, turns, ending)
+    story.tell(buffer, turns=turns)
+    story.abandon(0, buffer)
+    story.tell(buffer, turns=2)
+    found = contents(buffer, lambda sample: [n_step(buffer, sample, GAMMA, n)])
+    assert found == story.expected(buffer, n)
+
+
+@pytest.mark.parametrize(("n", "value"), [(1, 1), (3, 1.75), (9, 1.9375)])
+def test_q_learns_the_sum_of_so_many_rewards(backend, n, value):
+    """Five rewards of 1 at γ = ½. The target networks stay at their start, which is near 0."""
+    env = {"env.kwargs": {"terminated": True, "truncated": False}}
+    settings = {"gamma": 0.5, "alpha": 0, "lr": 1e-2, "tau": 1e-9, "total_steps": 700}
+    quick_train(toy("Counting"), out="run", backend=backend, n_step=n, **env, **settings)
+    weights = weights_of("run")
+    rest = 0 if n > 4 else 0.5**n * output(weights, "slow_value", np.array([n / 4, 0]))
+    assert output(weights, "q1", np.zeros(3)) == pytest.approx(value + rest, abs=0.05)

@@ -15,6 +15,7 @@ env:
   log_info: []  # Numeric entries of `info` to sum over each episode and log
 
 critic:
+  hidden: null  # Widths of the Q and V networks; null is networks.hidden
   bins: null  # Returns that a categorical critic spreads its belief over; null is a plain Q value
   layer_norm: false  # Normalise each hidden layer of the Q and V networks
 normalise:

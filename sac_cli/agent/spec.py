@@ -121,7 +121,7 @@ class AgentSpec:
             encoder=Encoder("standardise" if config.normalise.observations else "identity"),
             policy=Torso(config.networks.hidden, layer_norm=False),
             policy_head=PolicyHead("squashed_gaussian"),
-            critic=Torso(config.networks.hidden, config.critic.layer_norm),
+            critic=Torso(config.critic.hidden or config.networks.hidden, config.critic.layer_norm),
             critic_head=head,
             next_value=NextValue("target_v" if config.algo == "sac_v1" else "target_q"),
             temperature=temperature,

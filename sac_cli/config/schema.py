@@ -28,7 +28,7 @@ Settings = dict[str, Any]
 
 # The settings that decide which weights there are and what they mean.
 AGENT_KEYS = (
-    *("algo", "networks.hidden", "critic.bins", "critic.layer_norm"),
+    *("algo", "networks.hidden", "critic.hidden", "critic.bins", "critic.layer_norm"),
     *("normalise.observations", "normalise.rewards"),
 )
 
@@ -57,6 +57,7 @@ class NetworksConfig:
 
 @dataclass(frozen=True)
 class CriticConfig:
+    hidden: Annotated[tuple[int, ...] | None, optional(widths)]
     bins: Annotated[int | None, optional(count(2, 1024))]
     layer_norm: Annotated[bool, flag]
 

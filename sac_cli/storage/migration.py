@@ -23,6 +23,7 @@ _ADDED_SETTINGS: Settings = {
     "critic.layer_norm": False,
     "normalise.observations": False,
     "normalise.rewards": False,
+    "critic.hidden": None,
     "n_step": 1,
     "eval.seed": None,  # Each seed had start states of its own.
 }

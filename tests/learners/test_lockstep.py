@@ -44,14 +44,16 @@ def compare_one_update(observation_size, action_size, change=None, **settings):
     algo=st.sampled_from(library.options("algo")),
     alpha=st.sampled_from(["learned", 0.3, 0]),
     hidden=st.lists(st.sampled_from([1, 7, 16, 63, 64, 65, 128, 131]), min_size=1, max_size=3),
+    critic=st.none() | st.lists(st.sampled_from([3, 64, 100, 200]), min_size=1, max_size=3),
     batch_size=st.sampled_from([1, 2, 9, 64, 100, 128, 257, 300]),
     observation_size=st.sampled_from([1, 3, 17, 63, 64, 70, 140]),
     action_size=st.sampled_from([1, 2, 6, 33]),
     seed=st.integers(0, 100),
 )
 def test_losses_and_gradients_agree_for_any_shape(
-    hidden, observation_size, action_size, **settings
+    hidden, critic, observation_size, action_size, **settings
 ):
+    settings["critic.hidden"] = critic
     compare_one_update(observation_size, action_size, networks=hidden, reward_scale=2.5, **settings)
 
 
@@ -86,6 +88,12 @@ def test_a_nan_in_a_categorical_update_is_reported(backend, where):
 def test_they_agree_at_the_strip_of_every_cpu(strip, algo, monkeypatch):
     monkeypatch.setattr(network, "strip_for", lambda _: strip)
     compare_one_update(5, 2, algo=algo, networks=[128, 150], batch_size=128)
+
+
+def test_critics_have_their_own_widths(algo, backend):
+    weights = learner_for(backend, 5, 2, algo=algo, **SMALL, **{"critic.hidden": [7]}).weights()
+    widths = {name.split(".")[0]: len(w) for name, w in weights.items() if name.endswith("0.bias")}
+    assert widths.pop("policy") == 24 and set(widths.values()) == {7}
 
 
 def test_saturated_tanh(algo):

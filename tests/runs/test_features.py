@@ -12,6 +12,7 @@ from tests.helpers import assert_same_run, learner_for, quick_train, same_weight
 
 FEATURES = [
     {"n_step": 3, "env.num": 2, "env.subprocesses": False, "buffer_size": 150},
+    {"critic.hidden": [70, 9, 40]},
 ]
 
 

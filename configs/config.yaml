@@ -14,6 +14,8 @@ env:
   subprocesses: true  # With several copies, give each a process of its own
   log_info: []  # Numeric entries of `info` to sum over each episode and log
 
+networks:
+  activation: relu  # Of every hidden layer: relu, tanh, elu or silu
 critic:
   hidden: null  # Widths of the Q and V networks; null is networks.hidden
   bins: null  # Returns that a categorical critic spreads its belief over; null is a plain Q value

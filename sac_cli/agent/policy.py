@@ -16,6 +16,9 @@ Rng = np.random.Generator | None
 
 _ACTIVATIONS: dict[str, Callable[[Array], Any]] = {
     "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+    "elu": lambda x: np.maximum(x, np.expm1(np.minimum(x, 0))),
+    "silu": lambda x: x * (1 + np.tanh(x / 2)) / 2,
 }
 
 

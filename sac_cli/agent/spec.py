@@ -12,7 +12,7 @@ import numpy as np
 
 from sac_cli.config import Config
 from sac_cli.config.rules import count, flag, number, one_of, optional, positive, widths
-from sac_cli.config.schema import build
+from sac_cli.config.schema import ACTIVATIONS, build
 from sac_cli.envs.spaces import Spaces
 from sac_cli.state import Array
 
@@ -31,6 +31,7 @@ class Torso:
     """The hidden layers of a network."""
 
     hidden: Annotated[tuple[int, ...], widths]
+    activation: Annotated[str, one_of(*ACTIVATIONS)]
     layer_norm: Annotated[bool, flag]
 
 
@@ -116,12 +117,15 @@ class AgentSpec:
         if config.alpha.learned:
             target = config.alpha.target(spaces.action.size)
             temperature = Temperature("learned", config.alpha.value, target)
+        activation = config.networks.activation
         return AgentSpec(
             spaces=spaces,
             encoder=Encoder("standardise" if config.normalise.observations else "identity"),
-            policy=Torso(config.networks.hidden, layer_norm=False),
+            policy=Torso(config.networks.hidden, activation, layer_norm=False),
             policy_head=PolicyHead("squashed_gaussian"),
-            critic=Torso(config.critic.hidden or config.networks.hidden, config.critic.layer_norm),
+            critic=Torso(
+                config.critic.hidden or config.networks.hidden, activation, config.critic.layer_norm
+            ),
             critic_head=head,
             next_value=NextValue("target_v" if config.algo == "sac_v1" else "target_q"),
             temperature=temperature,

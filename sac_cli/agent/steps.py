@@ -56,5 +56,5 @@ def acting_steps(spec: AgentSpec, weights: Weights) -> list[Step]:
         steps.append(Standardise(exact_mean(weights), weights[SCALE]))
     *hidden, output = (Linear(w.T.copy(), bias) for w, bias in layers_of(weights, "policy"))
     for layer in hidden:
-        steps += [layer, Activation("relu")]
+        steps += [layer, Activation(spec.policy.activation)]
     return [*steps, output, SquashedGaussian(spec.action_size), Rescale(spec.spaces.action)]

@@ -29,6 +29,7 @@ The agent
   algo=sac_plus          more return in fewer minutes; it changes the defaults
   alpha=learned          or fixed, or a number; alpha.value, alpha.target_entropy
   networks=paper         2x256; small, large, or networks.hidden=[400,300]
+  networks.activation=relu   or tanh, elu, silu
   critic.hidden=[512,512]  critics of other widths than the policy
   gamma=0.99  tau=0.005  lr=3e-4  batch_size=256  buffer_size=1e6
   n_step=1  reward_scale=1  target_interval=1  noise_correlation=0

@@ -22,13 +22,21 @@ from sac_cli.config.rules import (
 from sac_cli.errors import UsageError, did_you_mean
 
 KWARGS = "env.kwargs"
+ACTIVATIONS = ("relu", "tanh", "elu", "silu")
 
 # Settings by their dotted keys, as on the command line.
 Settings = dict[str, Any]
 
 # The settings that decide which weights there are and what they mean.
 AGENT_KEYS = (
-    *("algo", "networks.hidden", "critic.hidden", "critic.bins", "critic.layer_norm"),
+    *(
+        "algo",
+        "networks.hidden",
+        "networks.activation",
+        "critic.hidden",
+        "critic.bins",
+        "critic.layer_norm",
+    ),
     *("normalise.observations", "normalise.rewards"),
 )
 
@@ -53,6 +61,7 @@ class EnvConfig:
 @dataclass(frozen=True)
 class NetworksConfig:
     hidden: Annotated[tuple[int, ...], widths]
+    activation: Annotated[str, one_of(*ACTIVATIONS)]
 
 
 @dataclass(frozen=True)
@@ -227,6 +236,7 @@ _OTHER_NAMES = {
     "ent_coef": "alpha",
     "net_arch": "networks.hidden",
     "n_steps": "n_step",
+    "activation_fn": "networks.activation",
     "n_envs": "env.num",
     "num_envs": "env.num",
 }

@@ -72,6 +72,11 @@ class _Graph:
                 self._apply("Clip", *(np.array(s * OBSERVATION_LIMIT, np.float32) for s in (-1, 1)))
             case steps.Linear(weight, bias):
                 self._apply("Gemm", weight, bias)
+            case steps.Activation("silu"):  # x × sigmoid(x)
+                x = self.nodes[-1].output[0]
+                self._apply("Sigmoid")
+                self._apply("Mul")
+                self.nodes[-1].input.append(x)
             case steps.Activation(name):
                 self._apply(name.title())
             case steps.SquashedGaussian(actions):

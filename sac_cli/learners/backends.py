@@ -16,6 +16,7 @@ ANY = None
 FUSED_SUPPORTS: dict[str, tuple[Any, ...] | None] = {
     "encoder.kind": ("identity", "standardise"),
     "policy.hidden": ANY,
+    **dict.fromkeys(("policy.activation", "critic.activation"), ("relu", "tanh", "elu", "silu")),
     "policy.layer_norm": (False,),
     "policy_head.kind": ("squashed_gaussian",),
     "critic.hidden": ANY,

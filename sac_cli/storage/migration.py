@@ -24,6 +24,7 @@ _ADDED_SETTINGS: Settings = {
     "normalise.observations": False,
     "normalise.rewards": False,
     "critic.hidden": None,
+    "networks.activation": "relu",
     "n_step": 1,
     "eval.seed": None,  # Each seed had start states of its own.
 }

@@ -96,6 +96,17 @@ def test_critics_have_their_own_widths(algo, backend):
     assert widths.pop("policy") == 24 and set(widths.values()) == {7}
 
 
+@pytest.mark.parametrize("activation", ["tanh", "elu", "silu"])
+@pytest.mark.parametrize("hidden", [[24], [130, 20, 70]])
+def test_every_activation_agrees_also_where_it_saturates(algo, activation, hidden):
+    def saturate(weights):
+        for name in ("policy", "q1"):
+            weights[f"{name}.0.bias"][:2] = 40, -40
+
+    settings = {"networks.activation": activation, "networks.hidden": hidden, "batch_size": 33}
+    compare_one_update(5, 2, saturate, algo=algo, **settings)
+
+
 def test_saturated_tanh(algo):
     def saturate(weights):
         weights["policy.2.bias"][:2] = 25, -25

@@ -13,6 +13,7 @@ from tests.helpers import assert_same_run, learner_for, quick_train, same_weight
 FEATURES = [
     {"n_step": 3, "env.num": 2, "env.subprocesses": False, "buffer_size": 150},
     {"critic.hidden": [70, 9, 40]},
+    *({"networks.activation": name} for name in ("tanh", "elu", "silu")),
 ]
 
 
@@ -29,7 +30,9 @@ def test_it_matters_resumes_exactly_and_acts_alike_everywhere(feature, backend):
 
     seen = np.random.default_rng(0).normal(0, 2, (20, 2)).astype(np.float32)
     trained = {"change": lambda weights: weights.update(weights_of("whole")), "networks": [16, 16]}
-    acted = learner_for(backend, 2, 1, **trained, **settings | feature).act(seen, 0 * seen[:, :1])
+    acted = learner_for(settings.pop("backend"), 2, 1, **trained, **settings | feature).act(
+        seen, 0 * seen[:, :1]
+    )
     policy = load_policy("whole/checkpoints/last.safetensors")
     export(policy, Path("policy.onnx"))
     (exported,) = onnxruntime.InferenceSession("policy.onnx").run(None, {"observation": seen})

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from sac_cli.agent.spec import Torso
 from sac_cli.jit.plan import Plan
-from sac_cli.learners.fused.activations import Relu
+from sac_cli.learners.fused.activations import Activation
 from sac_cli.learners.fused.kernels.optimiser import VALUE, adam_step, move_toward
 from sac_cli.learners.fused.kernels.products import (
     ADD_BIAS_AND_RELU,
@@ -50,12 +51,10 @@ class Workspace:
     """Memory for activations. Passes that follow each other share one, which is still in cache."""
 
     def __init__(self) -> None:
-        self._matrices: dict[tuple[str, int, int], Array] = {}
+        self._matrices: dict[tuple[object, ...], Array] = {}
 
-    def matrix(self, use: str, rows: int, columns: int) -> Array:
-        if (use, rows, columns) not in self._matrices:
-            self._matrices[use, rows, columns] = working_matrix(rows, columns)
-        return self._matrices[use, rows, columns]
+    def matrix(self, use: str, layer: int, shape: tuple[int, int]) -> Array:
+        return self._matrices.setdefault((use, layer, shape), working_matrix(*shape))
 
 
 class Network(Parameters):
@@ -95,14 +94,12 @@ class ForwardPass:
     def __init__(self, plan: Plan, network: Network, inputs: Array, work: Workspace) -> None:
         batch, self._network = len(inputs), network
         self.output, self.d_output = (zeros(batch, network.output.width) for _ in range(2))
-        self._scratch = work.matrix("scratch", max(network.widths), padded(batch, BLOCK))
+        self._scratch = work.matrix("scratch", 0, (max(network.widths), padded(batch, BLOCK)))
         self._x, self._d_y, self._activations = [inputs], [], []  # By layer.
         for i, layer in enumerate(network.hidden):
-            y, d_y, normal = (
-                work.matrix(f"{use} {i} {network.widths[i + 1]}", batch, layer.width)
-                for use in ("y", "d_y", "normal")
-            )
-            activation = Relu(network.widths[i + 1], normal if network.torso.layer_norm else None)
+            memory = partial(work.matrix, layer=i, shape=(batch, layer.width))
+            activation = Activation(network.torso, network.widths[i + 1], memory)
+            y, d_y = memory("y"), memory("d_y")
             layer.forward(plan, self._x[i], y, activation.finish_forward)
             activation.forward(plan, y)
             self._x.append(y)

@@ -12,11 +12,12 @@ from sac_cli.state import Weights
 
 
 class Networks(nn.Module):
-    """One or more ReLU networks of the same shape, applied to the same input."""
+    """One or more networks of the same shape, applied to the same input."""
 
     def __init__(self, names: Sequence[str], weights: Weights, torso: Torso) -> None:
         super().__init__()
         self.names, self.layer_norm = tuple(names), torso.layer_norm
+        self.activation = getattr(nn.functional, torso.activation)
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for members in zip(*(layers_of(weights, name) for name in names), strict=True):
             self.weights.append(torch.tensor(np.stack([weight for weight, _ in members])))
@@ -33,7 +34,7 @@ class Networks(nn.Module):
                 weight, bias = weight.detach(), bias.detach()
             if index and self.layer_norm:
                 x = nn.functional.layer_norm(x, x.shape[-1:], eps=LAYER_NORM_EPSILON)
-            x = torch.baddbmm(bias.unsqueeze(1), x.relu() if index else x, weight.mT)
+            x = torch.baddbmm(bias.unsqueeze(1), self.activation(x) if index else x, weight.mT)
         return x
 
     def follow(self, trained: "Networks", tau: float) -> None:

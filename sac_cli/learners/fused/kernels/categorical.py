@@ -13,7 +13,7 @@ _NEGLIGIBLE = np.float32(-30)  # A logit so far below the largest. Lower ones wo
 
 
 @helper
-def _exp(x: np.float32) -> np.float32:
+def exp_of_negative(x: np.float32) -> np.float32:
     """For x ≤ 0, as (e^(x/64))⁶⁴ by its series. Unlike `math.exp`, this compiles to vectors."""
     x = (_NEGLIGIBLE if x < _NEGLIGIBLE else x) * _64TH
     x = _ONE + x * (_ONE + x * (_HALF + x * (_SIXTH + x * _24TH)))
@@ -31,7 +31,7 @@ def softmax(logits: Array, atoms: Array, p: Array, log_total: Array, q: Array) -
         for j in range(len(atoms)):
             largest = row[j] if row[j] > largest else largest
         for j in range(len(atoms)):
-            shares[j] = _exp(row[j] - largest)
+            shares[j] = exp_of_negative(row[j] - largest)
         for j in range(len(atoms)):
             total += shares[j]
             weighted += shares[j] * atoms[j]

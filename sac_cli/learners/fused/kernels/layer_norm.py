@@ -1,17 +1,17 @@
-"""Layer normalisation and the ReLU after it, in place. docs/fused.md derives the gradient."""
+"""Layer normalisation in place. docs/fused.md derives the gradient."""
 
 import numpy as np
 
 from sac_cli.agent.weights import LAYER_NORM_EPSILON
-from sac_cli.jit.kernels import INT, MATRIX, ROW, kernel
+from sac_cli.jit.kernels import FLOAT, INT, MATRIX, ROW, kernel
 from sac_cli.state import Array
 
 _ZERO, _ONE, _EPSILON = np.array([0, 1, LAYER_NORM_EPSILON], np.float32)
 
 
-@kernel(INT, MATRIX, MATRIX, ROW, regroup_sums=True)
-def forward(width: int, y: Array, normal: Array, scale: Array) -> None:
-    """`normal` keeps the values from before the ReLU, for the way back."""
+@kernel(INT, FLOAT, MATRIX, MATRIX, ROW, regroup_sums=True)
+def forward(width: int, floor: float, y: Array, normal: Array, scale: Array) -> None:
+    """`normal` keeps the values from before the floor, for the way back."""
     for i in range(len(y)):
         row, kept, mean, squares = y[i], normal[i], _ZERO, _ZERO
         for j in range(width):
@@ -22,12 +22,12 @@ def forward(width: int, y: Array, normal: Array, scale: Array) -> None:
         scale[i] = factor = _ONE / np.sqrt(squares / np.float32(width) + _EPSILON)
         for j in range(width):
             kept[j] = value = (row[j] - mean) * factor
-            row[j] = _ZERO if value < _ZERO else value
+            row[j] = floor if value < floor else value
 
 
 @kernel(INT, MATRIX, MATRIX, ROW, regroup_sums=True)
 def backward(width: int, d_y: Array, normal: Array, scale: Array) -> None:
-    """d_y has been back through the ReLU already."""
+    """d_y has been back through the activation already."""
     for i in range(len(d_y)):
         row, kept, mean, along = d_y[i], normal[i], _ZERO, _ZERO
         for j in range(width):

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from sac_cli.envs.adapter import Outcome
 from sac_cli.hydra_app.layers import compose
 from sac_cli.runs.run import Run
 from sac_cli.storage.directory import RunDirectory
@@ -41,11 +42,12 @@ def fill_and_save(size: int, path: Path) -> None:
         run = build(size, path, resources)
         run._begin()
         trainer, random = run._trainer, np.random.default_rng(0)
-        observations, action = random.random((1001, 1, 376), np.float32), np.zeros((1, 17), "f4")
+        observations, action = random.random((1001, 1, 376)), np.zeros((1, 17), "f4")
         memory, saves = {0: megabytes()}, []
         while trainer.step < run.config.warmup_steps:
             for k in range(1000):
-                trainer.replay.add(observations[k], action, [1.0], [False], observations[k + 1])
+                outcome = Outcome(observations[k + 1, 0], 1.0, False, k == 999, None)
+                trainer.buffer.add(observations[k], action, [outcome])
             memory[trainer.step] = megabytes()
             if trainer.step % run.config.save.every == 0:
                 began = time.perf_counter()
@@ -70,7 +72,7 @@ def resume(size: int, path: Path) -> None:
     began = time.perf_counter()
     with ExitStack() as resources:
         run = build(size, path, resources)
-        run._trainer.collector.return_to_saved_episodes()
+        run._trainer.return_to_saved_episodes()
         print(f"  resume: {time.perf_counter() - began:.1f} s, {megabytes():,.0f} MB")
 
 

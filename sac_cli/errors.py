@@ -4,12 +4,31 @@ import difflib
 import errno
 from collections.abc import Iterable
 
+_secrets: dict[str, str] = {}
 
-class UsageError(Exception):
+
+def keep_secret(value: str, stand_in: str) -> None:
+    """From now on no message shows this value, which an environment's own words may quote."""
+    if len(value) >= 4:  # Hiding a value such as "1" would only garble them.
+        _secrets.update(dict.fromkeys((value, repr(value)[1:-1]), stand_in))
+
+
+def conceal(text: str) -> str:
+    for value, stand_in in _secrets.items():
+        text = text.replace(value, stand_in)
+    return text
+
+
+class _Explained(Exception):
+    def __init__(self, message: str) -> None:
+        super().__init__(conceal(message))
+
+
+class UsageError(_Explained):
     """A mistake in what the user asked for, found before anything began. Exit status 2."""
 
 
-class RunError(Exception):
+class RunError(_Explained):
     """Work that began and could not go on. Exit status 1."""
 
 

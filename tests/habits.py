@@ -7,6 +7,7 @@ import random
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -52,7 +53,7 @@ def wrapped(wrapper, inside=False, frozen=False):
     env.update_running_mean = not frozen
     if inside:
         outer = Cart()
-        outer.parts = {"plant": env}
+        outer.parts = SimpleNamespace(plants=[env])
         return outer
     return gym.wrappers.RecordEpisodeStatistics(gym.wrappers.TimeLimit(env, 50))
 
@@ -94,6 +95,32 @@ class OneServer(Cart):
         lambda _: float(Path("server").read_text()),
         lambda _, value: Path("server").write_text(repr(float(value))),
     )
+
+
+WIND = np.random.default_rng(0)
+
+
+class OneWind(Cart):
+    def jolt(self):
+        return WIND.normal(0, 0.02)
+
+
+class OneGoal(Cart):
+    """What its instances share shows only late in an episode."""
+
+    goal = 0
+
+    def draw(self):
+        OneGoal.goal = self.np_random.uniform(-1, 1)
+        return super().draw()
+
+    def pay(self):
+        return -abs(self.position - self.goal * (self.clock > 10))
+
+
+class Unseeded(Cart):
+    def reset(self, *, seed=None, options=None):
+        return super().reset()
 
 
 class Glitch(Cart):
@@ -144,7 +171,7 @@ class Judged(Cart):
         self.key, self.value = key, {"nan": np.nan, "parts": {"task": True}}.get(value, value)
 
     def report(self):
-        return {self.key: self.value}
+        return {self.key: self.clock == 5 if self.value == "midway" else self.value}
 
 
 def judged_unknown():
@@ -207,12 +234,13 @@ class NotData(Curriculum):
 class Hanging(Cart):
     """Starts a simulator, and at its 150th step waits for it for ever."""
 
-    def __init__(self, how="sleep"):
+    def __init__(self, how="sleep", at=150):
         super().__init__()
+        self.at = at
         self.how, self.simulator = how, subprocess.Popen(["sleep", "600"], start_new_session=True)
 
     def jolt(self):
-        if self.total == 150 and not Path("mended").exists():
+        if self.total == self.at and not Path("mended").exists():
             Path("hanging").touch()
             while self.how == "sleep":
                 time.sleep(600)
@@ -231,6 +259,7 @@ class Login(Cart):
         super().__init__()
         assert key == "user:" + os.environ["TOKEN"] and (model is None or Path(model).is_file())
         self.key = key
+        print("Logged in as", key)
 
     def jolt(self):
         if self.total == 300 and Path("refuse").exists():

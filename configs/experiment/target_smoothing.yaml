@@ -1,9 +1,9 @@
 # @package _global_
-# How fast the slow network follows, on the tasks and with the settings of temperature.yaml.
+# How fast the target network follows, on the tasks and with the settings of temperature.yaml.
 grids:
   - &cheetah
     env: HalfCheetah-v5  # Episodes never end early
-    tau: 0.0005,0.005,0.05,1  # At 1 the slow network is the trained one
+    tau: 0.0005,0.005,0.05,1  # At 1 the target network is the trained one
     seed: range(5)  # Five seeds
     networks: small  # To keep it cheap
     lr: 1e-3  # Small networks take larger steps

@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TextIO
 from rich.console import Console
 from rich.text import Text
 
-from sac_cli.errors import RunError, UsageError
+from sac_cli.errors import RunError, UsageError, conceal
 
 _IN_ASCII = {"α": "alpha", "±": "+/-", "–": "-", "…": "..."}
 
@@ -34,12 +34,13 @@ class _Forgiving:
 
     def __init__(self, stream: TextIO | None) -> None:
         self._stream, self.lost = stream or io.StringIO(), False
+        self.edit: Callable[[str], str] = str
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="sac-cli")
 
     def write(self, text: str) -> int:
         try:
-            self._stream.write(text)
+            self._stream.write(self.edit(text))
             self._stream.flush()
         except OSError:
             self.lost = True
@@ -57,6 +58,11 @@ def _console(stream: Any) -> Console:
 
 _stdout, _stderr = _Forgiving(sys.stdout), _Forgiving(sys.stderr)
 out, err = _console(_stdout), _console(_stderr)
+
+
+def conceal_secrets() -> None:
+    """For output that goes into a run's files."""
+    _stdout.edit = _stderr.edit = conceal
 
 
 def run_command(help_text: str, command: Callable[[list[str]], int]) -> NoReturn:

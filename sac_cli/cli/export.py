@@ -18,7 +18,7 @@ Examples
 
 Settings
   checkpoint=PATH    a checkpoint file, or a run's directory for its best one
-  out=policy.onnx    the file to write
+  out=policy.onnx    the file to write; another policy is replaced only if named
 """
 
 
@@ -31,16 +31,17 @@ def _export(arguments: list[str]) -> int:
     from sac_cli.hydra_app.options import REQUIRED, read_options
     from sac_cli.storage.checkpoint import read_checkpoint
 
-    known = {"checkpoint": (REQUIRED, rules.path), "out": (Path("policy.onnx"), rules.path)}
+    known = {"checkpoint": (REQUIRED, rules.path), "out": (None, rules.path)}
     options = read_options("sac-export", arguments, known | {"trust": (False, rules.flag)})
     if not all(map(find_spec, ("onnx", "onnxruntime"))):
         raise missing_extra("sac-export", "export")
     from sac_cli.exporters.onnx import export, input_type
 
     policy = read_checkpoint(options["checkpoint"]).policy()
-    difference = export(policy, options["out"])
+    path = options["out"] or Path("policy.onnx")
+    difference = export(policy, path, overwrite=options["out"] is not None)
     spaces, start = policy.spaces, 0
-    out.print(plain(f"Wrote {options['out']}"), style="bold green")
+    out.print(plain(f"Wrote {path}"), style="bold green")
     out.print(f"Input   observation  {input_type(policy)}, (batch, {spaces.observation.size})")
     for part in spaces.observation.parts:
         one_hot = ", one-hot" if part.kind == "discrete" else ""

@@ -15,7 +15,7 @@ def _cells(group: Group) -> dict[str, str]:
         "seeds": str(len(group.seeds)),
         "failed": str(len(group.failed)),
         "mean": marked(group.score.mean, group.cut_off),
-        "IQM": figure(group.score.iqm),
+        "IQM": marked(group.score.iqm, group.cut_off),
         "95% interval": group.score.interval_text(),
         "length": figure(group.final_mean("length_mean")),
         "success": percent(group.final_mean("success_rate")),

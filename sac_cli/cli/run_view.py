@@ -3,9 +3,11 @@
 from collections import deque
 from pathlib import Path
 
+from rich.console import Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
+from rich.text import Text
 
 from sac_cli.cli.console import out, plain, show_command, show_note
 from sac_cli.config import Config
@@ -88,23 +90,18 @@ class RunView(Listener):
             speed = (now.step - first.step) / (now.seconds - first.seconds)
             left = max(self._total - now.step, 0) / speed
         recent = {"length_mean": now.recent_length, "success_rate": now.recent_success}
-        figures = (
-            f"{duration(left)} left  {figure(speed)} steps/s  "
-            f"return {figure(now.recent_return)}{_beside(recent)}  α {figure(now.alpha)}"
-        )
+        pace = f"{duration(left)} left  {figure(speed)} steps/s"
+        learning = f"return {figure(now.recent_return)}{_beside(recent)}  α {figure(now.alpha)}"
         if out.is_terminal:
-            line = Table.grid(padding=(0, 1), expand=True)
-            line.add_column(ratio=1)
-            line.add_column(no_wrap=True)
-            line.add_row(
-                ProgressBar(self._total, now.step), f"{now.step / self._total:.0%}  {figures}"
-            )
-            self._live.update(line, refresh=True)
+            bar = Table.grid(padding=(0, 1), expand=True)
+            bar.add_column(ratio=1)
+            bar.add_row(ProgressBar(self._total, now.step), f"{now.step / self._total:.0%}  {pace}")
+            self._live.update(Group(bar, Text(learning, no_wrap=True)), refresh=True)
         elif self._printed_at is None:
             self._printed_at = now.seconds
         elif now.seconds - self._printed_at >= _SECONDS_BETWEEN_LINES:
             self._printed_at = now.seconds
-            out.print(f"step {now.step:>9,}  {figures}")
+            out.print(f"step {now.step:>9,}  {pace}  {learning}")
 
 
 def _beside(row: Row) -> str:

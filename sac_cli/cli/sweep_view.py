@@ -122,19 +122,19 @@ def watch(
 def _table(jobs: Sequence[_Watched]) -> Group:
     room = max(out.height - 6, 3)
     urgent = sorted(jobs, key=lambda job: list(_STYLES).index(job.status))[:room]
+    columns = dict.fromkeys(name for job in urgent for name in job.figures())
     table = Table(box=None, pad_edge=False)
     table.add_column("job", justify="right")
-    table.add_column("settings", no_wrap=True, max_width=max(out.width - 72, 12))
+    table.add_column("settings", no_wrap=True, max_width=max(out.width - 44 - 9 * len(columns), 12))
     table.add_column("status")
     table.add_column("progress")
     table.add_column("steps/s", justify="right")
-    columns = dict.fromkeys(name for job in urgent for name in job.figures())
     for name in columns:
         table.add_column(name, justify="right")
     for job in filter(set(urgent).__contains__, jobs):
         table.add_row(
             job.directory.path.name,
-            job.name,
+            job.name.replace("env.kwargs.", ""),
             Text(job.status, _STYLES[job.status]),
             ProgressBar(job.total_steps, job.step, width=10),
             figure(job.speed),

@@ -9,7 +9,7 @@ from typing import Any
 from sac_cli.collection.actors import Actor
 from sac_cli.collection.collector import Collector
 from sac_cli.envs.adapter import Adapter, Episode
-from sac_cli.envs.vector import InProcessEnvs
+from sac_cli.envs.vector import VectorEnv
 
 # An environment with no time limit may never end an episode.
 STEP_LIMIT = 10_000
@@ -53,23 +53,28 @@ def info_means(episodes: Sequence[Episode]) -> dict[str, float | None]:
 
 
 def evaluate(
-    env: Adapter,
+    env: VectorEnv,
+    like: Adapter,
     actor_for: Callable[[int], Actor],
     seeds: Sequence[int],
     each_state: Callable[[], None] = lambda: None,
 ) -> Evaluation:
-    """An episode for each seed, with that seed's actor. `each_state` follows a reset or a step."""
-    collector = Collector(InProcessEnvs([env]), env.spaces.observation.size, lambda _, n: seeds[n])
-    limit = math.inf if env.has_time_limit else STEP_LIMIT
+    """An episode for each seed, with that seed's actor, in one copy of the environment `like`.
+
+    `each_state` follows every reset and step.
+    """
+    collector = Collector(env, like.spaces.observation.size, lambda _, number: seeds[number])
+    limit = math.inf if like.has_time_limit else STEP_LIMIT
     episodes, cut_off = [], 0
     for seed in seeds:
-        actor = actor_for(seed)
+        actor, length = actor_for(seed), 0
         collector.begin_episodes()
         each_state()
-        while not collector.ended and env.episode.length < limit:
+        while not collector.ended and length < limit:
             collector.step(actor)
             each_state()
+            length += 1
         cut_off += not collector.ended
         collector.ended = [0]
-        episodes.append(env.episode)
+        episodes += env.call("current_episode", {0: ()})
     return Evaluation(episodes, cut_off)

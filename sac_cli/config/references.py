@@ -9,12 +9,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from sac_cli.errors import UsageError
+from sac_cli.errors import UsageError, keep_secret
 
 _OPENING = re.compile(r"(\\*)\$\{")
-_SHORTEST_SECRET = 4  # Hiding a value such as "1" would only garble the message.
-
-_looked_up: dict[str, str] = {}  # The reference for each value that has been handed out.
 
 
 def each_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -66,7 +63,7 @@ def resolve(data: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     try:
         resolved: Any = OmegaConf.to_container(OmegaConf.create(data), resolve=True)
     except OmegaConfBaseException as error:
-        reason = conceal(str(error).splitlines()[0])
+        reason = str(error).splitlines()[0]
         key = f"{prefix}{error.full_key}"
         raise UsageError(f"The ${{...}} in {key} does not resolve: {reason}.") from None
     return dict(resolved)
@@ -74,13 +71,5 @@ def resolve(data: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def constructor_arguments(kwargs: dict[str, Any]) -> dict[str, Any]:
     for name in re.findall(r"oc\.env:\s*['\"]?(\w+)", repr(kwargs)):
-        if len(value := os.environ.get(name, "")) >= _SHORTEST_SECRET:
-            _looked_up[value] = f"${{oc.env:{name}}}"
+        keep_secret(os.environ.get(name, ""), f"${{oc.env:{name}}}")
     return resolve(kwargs, "env.kwargs.")
-
-
-def conceal(text: str) -> str:
-    """For an environment's own words, which end up in the run's files and may quote a secret."""
-    for value, reference in _looked_up.items():
-        text = text.replace(value, reference)
-    return text

@@ -25,7 +25,6 @@ from sac_cli.errors import EnvError, UsageError
 from sac_cli.state import Array, Observation
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
-_SUCCESS_KEYS = ("is_success", "success")
 
 # How the old API fails inside Gymnasium's wrappers, before the adapter sees any result.
 _OLD_API_SYMPTOMS = {
@@ -38,7 +37,7 @@ _OLD_API_SYMPTOMS = {
 class Episode:
     total_reward: float = 0.0
     length: int = 0
-    success: bool | None = None  # The last that `info` reported, if there was one.
+    success: bool | None = None  # If `info` reported any.
     info: dict[str, float] = field(default_factory=dict)  # The sums of `env.log_info`.
 
 
@@ -76,7 +75,7 @@ class Adapter:
     ) -> None:
         """`seed` is for what the constructor draws from the global generators."""
         self._process = ProcessState()
-        self._logged = config.log_info
+        self._logged, self._closed = config.log_info, False
         self.episode = Episode()
         try:
             self.env = self._make(config, function, seed)
@@ -124,6 +123,14 @@ class Adapter:
                     raise UsageError(OLD_API.format(cause)) from None
             raise EnvError(f"In the check before the run: {error}") from error.__cause__
 
+    def warm_up(self, seed: int) -> None:
+        """The check's reset, for the other copies: some simulators' first differs from the rest."""
+        self.reset(seed)
+        self.rewind()
+
+    def current_episode(self) -> Episode:
+        return self.episode
+
     def gentle_action(self) -> Array:
         return np.full(self.spaces.action.size, 0.01, np.float32)  # But not 0.
 
@@ -131,6 +138,7 @@ class Adapter:
         self._process.seed(seed)
         with users_code("in reset"):
             inner = self.env.unwrapped
+            inner.np_random = np.random.default_rng(seed)  # Some do not pass their seed on.
             for name in ("observation_space", "action_space"):  # Some take their start from one.
                 if isinstance(space := getattr(inner, name, None), gym.Space):
                     space.seed(seed)
@@ -217,6 +225,9 @@ class Adapter:
             return self.env.render()
 
     def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
         self._process.activate()
         try:
             self.env.close()
@@ -250,10 +261,11 @@ class Adapter:
         episode.length += 1
         if not info:
             return
-        for key in _SUCCESS_KEYS:
-            if key in info and (success := _truth(info[key])) is not None:
-                episode.success = success
-                break
+        # By the packages' own conventions: `is_success` counts at the end, `success` at any step.
+        if "is_success" in info and (success := _truth(info["is_success"])) is not None:
+            episode.success = success
+        elif "success" in info and (success := _truth(info["success"])) is not None:
+            episode.success = episode.success or success
         for name in self._logged:
             if name in info:
                 value = _number(info[name], f"info[{name!r}], named in env.log_info,")

@@ -4,7 +4,6 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sac_cli.config.references import conceal
 from sac_cli.errors import EnvError, UsageError
 
 OLD_API = (
@@ -25,7 +24,7 @@ def crash(error: BaseException, when: str) -> EnvError:
         frames = frames.tb_next
     trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
     message = f"The environment raised {type(error).__name__} {when}: {error}\n\n{trace}\n"
-    return EnvError(conceal(message))
+    return EnvError(message)
 
 
 def _is_ours(module: str) -> bool:

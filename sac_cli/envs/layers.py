@@ -1,12 +1,15 @@
 """Looking through an environment's wrappers."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import gymnasium as gym
 
 from sac_cli.errors import UsageError
 
+_REACH = 3  # Attributes and containers between an environment and one that it uses.
 _NORMALISERS = {
     "normalise.observations=true": ("obs_rms", "_obs_mean"),
     "normalise.rewards=true": ("return_rms", "ret_rms", "_reward_mean"),
@@ -21,16 +24,38 @@ def layers_of(env: Any) -> list[Any]:
     return layers
 
 
-def nested(env: Any, seen: set[int] | None = None) -> Iterator[Any]:
-    """The layers, and those of any environment that one of them keeps in an attribute."""
+def nested(holder: Any, seen: set[int] | None = None, reach: int = 0) -> Iterator[Any]:
+    """The layers, and those of any environment that one keeps in an attribute, or in a helper."""
     seen = set() if seen is None else seen
-    if isinstance(env, gym.Env | gym.vector.VectorEnv) and id(env) not in seen:
-        seen.add(id(env))
-        yield env
-        for value in list(vars(env).values()):
-            items = list(value.values()) if isinstance(value, dict) else value
-            for item in items[:100] if isinstance(items, list | tuple) else [value]:
-                yield from nested(item, seen)
+    if id(holder) in seen or inspect.ismodule(holder) or inspect.isclass(holder):
+        return
+    if isinstance(holder, gym.Env | gym.vector.VectorEnv):
+        seen.add(id(holder))
+        reach = _REACH
+        yield holder
+    if reach:
+        inside = (
+            holder if isinstance(holder, dict | list | tuple) else getattr(holder, "__dict__", {})
+        )
+        for item in list(islice(inside.values() if isinstance(inside, Mapping) else inside, 200)):
+            yield from nested(item, seen, reach - 1)
+
+
+def users_classes(env: Any) -> list[type]:
+    """All that the environment and its wrappers are made of, apart from the frameworks."""
+    classes = dict.fromkeys(kind for layer in nested(env) for kind in type(layer).__mro__)
+    return [kind for kind in classes if not is_framework(kind.__module__)]
+
+
+def is_framework(module: str) -> bool:
+    return module.partition(".")[0] in (
+        "gymnasium",
+        "torch",
+        "builtins",
+        "typing",
+        "abc",
+        "sac_cli",
+    )
 
 
 def refuse_running_statistics(env: Any) -> None:

@@ -13,7 +13,7 @@ import gymnasium as gym
 from gymnasium.envs import registration
 
 from sac_cli.config import EnvConfig, rules
-from sac_cli.config.references import conceal, constructor_arguments
+from sac_cli.config.references import constructor_arguments
 from sac_cli.envs import ids
 from sac_cli.envs.faults import OLD_API, users_code
 from sac_cli.envs.importing import import_file, import_module
@@ -147,7 +147,7 @@ def _make_registered(config: EnvConfig) -> Env:
             raise UsageError(f"Gymnasium cannot make {name}: {error}{hint}") from None
         except TypeError as error:
             if "unexpected keyword argument" in str(error) and config.kwargs:
-                cause = conceal(str(error.__cause__ or error))
+                cause = error.__cause__ or error
                 raise UsageError(f"{name} refuses env.kwargs: {cause}. Check the name.") from None
             if "gymnasium.Env" in str(error):
                 raise UsageError(OLD_API.format(f"{name} is not a gymnasium.Env")) from None

@@ -135,6 +135,7 @@ def _make(config: EnvConfig, function: EnvFunction | None, spec: Any, seed: int)
 
 
 def _serve(pipe: Connection, make: Any, seed: int, run_pid: int) -> None:
+    signal.set_wakeup_fd(-1)  # A fork inherits the run's.
     for number in STOP_SIGNALS:  # A run that is stopped needs its workers to finish the step.
         signal.signal(number, lambda *_: None)  # SIG_IGN would pass to a simulator's children.
     threading.Thread(target=_end_with, args=(run_pid,), daemon=True).start()

@@ -20,11 +20,15 @@ from sac_cli.storage.files import write_atomically
 _OPSET, _IR_VERSION = 13, 7
 
 
-def export(policy: Policy, path: Path) -> float:
+def export(policy: Policy, path: Path, overwrite: bool = True) -> float:
     """Write the file once it has been checked. Returns its largest difference from the policy."""
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise UsageError(f"out={path} must name a file that ends in .onnx.")
     content = _model(policy).SerializeToString()
+    if not overwrite and path.is_file() and path.read_bytes() != content:
+        raise UsageError(
+            f"{path} holds another policy. Name a new out=, or out={path} to replace it."
+        )
     difference = _check(content, policy)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -70,8 +70,10 @@ class ReplayBuffer:
     def add(self, observations: Observation, actions: Array, outcomes: Sequence[Outcome]) -> None:
         """One transition from each copy."""
         if self._centred and not self.count:
+            seen, reached = observations[0], outcomes[0].observation  # Either may be a glitch.
+            smaller = np.where(abs(reached) < abs(seen), reached, seen)
             for entries, rows, _ in self.observations:
-                self.origin[entries] = observations[0, entries] * (rows.dtype.kind == "f")
+                self.origin[entries] = smaller[entries] * (rows.dtype.kind == "f")
         turn = self.count % self.size
         self.count += self.copies
         following = self.count % self.size

@@ -37,22 +37,40 @@ class RunningStatistic(Stateful, Protocol):
 class ObservationMoments:
     """Each entry's mean and variance over all observations so far, by Welford's method."""
 
+    _first: Observation  # All so far, until there are enough to tell a glitch among them.
+    _in_float32: np.ndarray  # Whether an entry has only had values that float32 holds.
+
     def __init__(self, weights: Weights) -> None:
         scale = weights[SCALE].astype(float)
         variance = np.divide(1, scale**2, out=np.zeros_like(scale), where=scale > 0)
         count, mean = max(int(weights[COUNT][0]), 0), exact_mean(weights)
         sums = {"count": count, "mean": mean, "squares": count * variance}
-        self.load_state(sums | {"in_float32": scale == 0})
+        self.load_state(sums | {"in_float32": scale == 0, "first": np.zeros((0, len(mean)))})
 
     def add(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
         for observation in observations:
             self._in_float32 &= observation == observation.astype(np.float32)
-            self._count += 1
-            deviation = observation - self.mean
-            if self._count > _ENOUGH_OBSERVATIONS:
-                deviation = np.maximum(np.minimum(deviation, self._reach), -self._reach)
-            self.mean += deviation / self._count
-            self._squares += deviation**2 * (1 - 1 / self._count)
+            self._include(observation)
+            if len(self._first) == self._count - 1 < _ENOUGH_OBSERVATIONS:
+                self._first = np.vstack([self._first, observation])
+                if self._count == _ENOUGH_OBSERVATIONS:
+                    self._start_again_without_glitches()
+        self._refresh()
+
+    def _include(self, observation: Observation) -> None:
+        self._count += 1
+        deviation = observation - self.mean
+        if self._count > _ENOUGH_OBSERVATIONS:
+            deviation = np.maximum(np.minimum(deviation, self._reach), -self._reach)
+        self.mean += deviation / self._count
+        self._squares += deviation**2 * (1 - 1 / self._count)
+
+    def _start_again_without_glitches(self) -> None:
+        """The first observations had no deviation to be measured by, but now have their bulk."""
+        low, high = np.quantile(self._first, [0.03, 0.97], axis=0)
+        reach = np.where(high > low, _FREAK_OBSERVATION / 4 * (high - low), np.inf)
+        first, self._first = self._first.clip(low - reach, high + reach), self._first[:0]
+        self.mean, self._squares = first.mean(axis=0), first.var(axis=0) * len(first)
         self._refresh()
 
     def _refresh(self) -> None:
@@ -73,11 +91,12 @@ class ObservationMoments:
 
     def state(self) -> State:
         sums = {"count": self._count, "mean": self.mean.copy(), "squares": self._squares.copy()}
-        return sums | {"in_float32": self._in_float32.copy()}
+        return sums | {"in_float32": self._in_float32.copy(), "first": self._first}
 
     def load_state(self, state: State) -> None:
         self._count, self.mean = state["count"], state["mean"].copy()
         self._squares, self._in_float32 = state["squares"].copy(), state["in_float32"].copy()
+        self._first = state["first"]
         self._refresh()
 
 

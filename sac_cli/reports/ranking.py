@@ -104,7 +104,9 @@ def rank(results: Sequence[Result]) -> Ranking:
         key, seed = repr(sorted(_compared(result.config).items())), result.config.seed
         if result.final_return is None:
             left_out.append(result)
-            failures[key] += [(seed, result.code)] * (result.status == "failed")
+            if result.status == "failed":
+                failures[key].append((seed, result.code))
+                configs.setdefault(key, result.config)
             continue
         configs.setdefault(key, result.config)
         runs = members.setdefault((key, result.code), {})
@@ -113,15 +115,18 @@ def rank(results: Sequence[Result]) -> Ranking:
             left_out.append(replace(result, status="repeated", cause=cause))
 
     by_env = defaultdict(list)
-    differing = differences(
-        [_compared(configs[key]) | ({"code": code} if code else {}) for key, code in members]
-    )
+    # Settings that failed on every seed get no group, but the others are told apart from them too.
+    wiped_out = [configs[key] for key in failures.keys() - {key for key, _ in members}]
+    survived = [_compared(configs[key]) | ({"code": code} if code else {}) for key, code in members]
+    differing = differences(survived)
     for ((key, code), runs), settings in zip(members.items(), differing, strict=True):
         returns = [run.final_return for run in runs.values() if run.final_return is not None]
         failed = {seed for seed, theirs in failures[key] if theirs in (None, code)} - runs.keys()
         group = Group(configs[key], runs, score(returns), settings, sorted(failed))
         by_env[group.config.env.id].append(group)
-    return Ranking([_leaderboard(env_id, by_env[env_id]) for env_id in sorted(by_env)], left_out)
+    return Ranking(
+        [_leaderboard(env_id, by_env[env_id], wiped_out) for env_id in sorted(by_env)], left_out
+    )
 
 
 def _compared(config: Config) -> Settings:
@@ -129,13 +134,15 @@ def _compared(config: Config) -> Settings:
     return {key: value for key, value in settings.items() if key not in _BESIDE_THE_POINT}
 
 
-def _leaderboard(env_id: str, groups: list[Group]) -> Leaderboard:
+def _leaderboard(env_id: str, groups: list[Group], wiped_out: list[Config]) -> Leaderboard:
     groups.sort(key=lambda group: (bool(group.failed), -group.score.mean))
     configs = [group.config for group in groups]
     differing = without_algorithm_defaults(
         differences([group.settings for group in groups]), configs
     )
+    rivals = [_compared(config) for config in wiped_out if config.env.id == env_id]
     for place, (group, settings) in enumerate(zip(groups, differing, strict=True), start=1):
+        settings = settings or differences([_compared(group.config), *rivals])[0]
         group.rank, group.label = place, label(settings or {"algo": group.config.algo})
     return Leaderboard(
         label({"env": env_id}).removeprefix("env="), groups, " ".join(_verdict(groups))

@@ -73,6 +73,8 @@ def _read(directory: RunDirectory) -> Result:
             raise UsageError("It has no summary.json.")
         status = str(summary["status"]) if summary else "not started"
         code = summary.get("code") and str(summary["code"])
+        if status == "running" and directory.is_abandoned():
+            summary["error"], status = "Its process crashed or was killed.", "failed"
         if status != "finished":
             cause = str(summary.get("error") or "").partition("\n")[0]
             progress = f"At step {summary['steps']:,}." if summary.get("steps") else ""

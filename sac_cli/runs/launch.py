@@ -4,7 +4,7 @@ import os
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -50,31 +50,47 @@ def launch(
     """
     settings = dict(settings)
     out, resume = (pop_path(settings, key) for key in ("out", "resume"))
-    stop = Watchdog(spared=psutil.Process().children())
-    with ExitStack() as watching, ExitStack() as resources:
-        if resume is None:
-            config = compose(settings)
-            directory = RunDirectory(out or new_directory(ids.short_name(config.env.id)))
-            directory.check_free()
-            run = Run(config, directory, function, listeners, resources)
-            make_directory(directory.path)
-            resources.enter_context(exclusive(directory.path))
-            directory.check_free()  # Another process may have come first.
-        else:
-            if out is not None:
-                raise UsageError("A resumed run stays in its directory. Leave out= out.")
-            directory = RunDirectory(resume)
-            directory.read_config()  # Leave no lock file where there is no run.
-            resources.enter_context(exclusive(directory.path))
-            config = resumed_config(directory, settings)
-            if directory.is_finished(config):
-                return Outcome(config, directory.shown, directory.read_summary())
-            run = Run(config, directory, function, listeners, resources)
+    with Watchdog(spared=psutil.Process().children()) as stop, suppress(Hung), ExitStack() as held:
+        outcome = None
+        config, directory, run = _prepare(settings, out, resume, function, listeners, held)
+        if run is None:
+            return Outcome(config, directory.shown, directory.read_summary())
         stop.last_resort = lambda n: last_words(Outcome(config, directory.shown, run.abandon(), n))
-        summary = run.execute(watching.enter_context(stop))
-        with suppress(Hung):  # Closing may hang too.
-            resources.close()
-    return Outcome(config, directory.shown, summary, stop.signal)
+        stop.has_begun = True
+        outcome = Outcome(config, directory.shown, run.execute(stop))
+    if outcome is None:  # It was stopped while it started.
+        signal.raise_signal(stop.signal or signal.SIGINT)
+        raise RunError("The run was stopped by a signal before it began.")
+    return replace(outcome, signal=stop.signal)
+
+
+def _prepare(
+    settings: Settings,
+    out: Path | None,
+    resume: Path | None,
+    function: EnvFunction | None,
+    listeners: Sequence[Listener],
+    held: ExitStack,
+) -> tuple[Config, RunDirectory, Run | None]:
+    """There is no Run for one that has finished."""
+    if resume is None:
+        config = compose(settings)
+        directory = RunDirectory(out or new_directory(ids.short_name(config.env.id)))
+        directory.check_free()
+        run = Run(config, directory, function, listeners, held)
+        make_directory(directory.path)
+        held.enter_context(exclusive(directory.path))
+        directory.check_free()  # Another process may have come first.
+        return config, directory, run
+    if out is not None:
+        raise UsageError("A resumed run stays in its directory. Leave out= out.")
+    directory = RunDirectory(resume)
+    directory.read_config()  # Leave no lock file where there is no run.
+    held.enter_context(exclusive(directory.path))
+    config = resumed_config(directory, settings)
+    if directory.is_finished(config):
+        return config, directory, None
+    return config, directory, Run(config, directory, function, listeners, held)
 
 
 def pop_path(settings: Settings, key: str) -> Path | None:

@@ -15,12 +15,12 @@ from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.fingerprint import fingerprint
 from sac_cli.envs.make import EnvFunction
 from sac_cli.envs.spaces import Spaces
-from sac_cli.envs.vector import instance_seed, make_vector_env
+from sac_cli.envs.vector import instance_seed
 from sac_cli.errors import DivergenceError, EnvError, RunError, UsageError, write_error
 from sac_cli.learners.backends import choose_backend, make_learner
 from sac_cli.learners.contract import Optimisation
-from sac_cli.runs import instances
 from sac_cli.runs.checks import check_fit, starting_weights, taken_from_init
+from sac_cli.runs.instances import make_instances
 from sac_cli.runs.retention import best_to_beat
 from sac_cli.runs.watchdog import Hung
 from sac_cli.storage.directory import RunDirectory, Summary
@@ -54,28 +54,19 @@ class Run:
         self._notes: list[str] = []
         resuming = self._saves.exists()
 
-        with ExitStack() as until_taken_over:
-            first = Adapter(config.env, function, instance_seed(config.seed, 0))
-            until_taken_over.callback(first.close)
-            spaces = first.spaces
-            spec = self._spec = AgentSpec.of(config, spaces)
-            optimisation = Optimisation.of(config)
-            self._backend = choose_backend(config.backend, spec, optimisation)
-            self._code = fingerprint(config.env.id, first.env)
-            check_fit(config, spaces)
-            if resuming:  # They come from the save.
-                weights = initial_weights(spec, config.seed)
-            else:
-                weights = starting_weights(config, spaces)
-                self._notes += taken_from_init(config)
-            eval_env = None
-            if config.eval.episodes:
-                eval_env = instances.evaluation_instance(config, function)
-                resources.callback(eval_env.close)
-            patience = instances.check(config, function, first, eval_env)
-            until_taken_over.pop_all()
-        envs = make_vector_env(config.env, function, config.seed, first)
-        resources.callback(envs.close)
+        first = Adapter(config.env, function, instance_seed(config.seed, 0))
+        resources.callback(first.close)
+        spec = self._spec = AgentSpec.of(config, first.spaces)
+        optimisation = Optimisation.of(config)
+        self._backend = choose_backend(config.backend, spec, optimisation)
+        self._code = fingerprint(config.env.id, first.env)
+        check_fit(config, spec.spaces)
+        if resuming:  # They come from the save.
+            weights = initial_weights(spec, config.seed)
+        else:
+            weights = starting_weights(config, spec.spaces)
+            self._notes += taken_from_init(config)
+        envs, eval_env = make_instances(config, function, first, resources)
 
         from sac_cli.training.assembly import make_trainer  # A mistake should not wait for Numba.
 
@@ -86,7 +77,7 @@ class Run:
         self._events: Broadcast = Broadcast(self._writer, views)
         trainer = self._trainer = make_trainer(config, spec, weights, envs, learner)
         eval_seed = config.seed if config.eval.seed is None else config.eval.seed
-        self._evaluator = Evaluator(spec, eval_env, config.eval.episodes, eval_seed, patience)
+        self._evaluator = Evaluator(spec, eval_env, config.eval.episodes, eval_seed)
         self._loop = Loop(
             Schedule(config.total_steps, config.log.every, config.eval.every, config.save.every),
             trainer,

@@ -12,6 +12,7 @@ from sac_cli.config.schema import KWARGS, Settings
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.make import resolve_id
 from sac_cli.envs.rendering import Film, prepare_window
+from sac_cli.envs.vector import InProcessEnvs
 from sac_cli.errors import UsageError
 from sac_cli.hydra_app.layers import expand
 from sac_cli.hydra_app.trust import stored_task
@@ -63,7 +64,8 @@ def score(
                 f"The action bounds were {bounds} in training. Actions are scaled to the new ones."
             )
         each_state = resources.enter_context(film.of(adapter)) if film else lambda: None
-        result = evaluate(adapter, actor_for, range(seed, seed + episodes), each_state)
+        seeds = range(seed, seed + episodes)
+        result = evaluate(InProcessEnvs([adapter]), adapter, actor_for, seeds, each_state)
     notes += [CUT_OFF_NOTE] if result.cut_off else []
     return {"env": config.id, "checkpoint": str(file), "step": saved.step}, result, notes
 

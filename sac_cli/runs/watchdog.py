@@ -35,6 +35,7 @@ class Watchdog(StopRequest):
         super().__init__()
         self._spared = set(spared)
         self.last_resort: Callable[[int], object] = lambda _: None  # Is given the signal.
+        self.has_begun = False  # Before that there is nothing to save, and no reason to wait.
         self._overdue, self._done = False, threading.Event()
 
     def __enter__(self) -> Self:
@@ -61,6 +62,9 @@ class Watchdog(StopRequest):
             self._kill_simulators()
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
+        if not self.has_begun:
+            self._overdue, self.signal = True, number
+            raise Hung
         impatient = self._overdue or self.signal == number == signal.SIGINT
         if impatient and _in_environment(frame):
             self._overdue, self.signal = True, self.signal or number

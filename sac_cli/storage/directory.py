@@ -4,7 +4,7 @@ import json
 import secrets
 import string
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -113,6 +113,14 @@ class RunDirectory:
     def is_finished(self, config: Config) -> bool:
         summary = self.read_summary()
         return summary.get("status") == "finished" and summary.get("steps", 0) >= config.total_steps
+
+    def is_abandoned(self) -> bool:
+        """Whether a process has held the directory, and none does now."""
+        if not (self.path / ".lock").exists():
+            return False
+        with suppress(UsageError), exclusive(self.path):
+            return True
+        return False
 
     def summary_stamp(self) -> int | None:
         """Changes whenever the summary is written."""

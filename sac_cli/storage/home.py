@@ -15,7 +15,8 @@ def without_home(value: Any, stand_in: str = "~") -> Any:
     home = Path.home()
     if home == home.parent:
         return value
-    pattern = re.compile(rf"(?<![\w.~-]){re.escape(str(home))}(?![\w-]|\.\w)")
+    # Not the end of a longer path, but after a flag such as -I.
+    pattern = re.compile(rf"(?:(?<![\w.~-])|(?<=-\w)){re.escape(str(home))}(?![\w-]|\.\w)")
     return each_text(value, partial(pattern.sub, lambda _: stand_in))
 
 

@@ -112,6 +112,7 @@ def save(state: State) -> State:
     loop["window"] = {"start": start, "episodes": window["episodes"]}
     if moments := trainer.get("observation_moments"):
         moments["in_float32"] = np.ones(len(moments["mean"]), bool)
+        moments["first"] = np.zeros((0, len(moments["mean"])))
     if largest := trainer.get("largest_return"):
         largest["outliers"] = []
     tables = {name: {"rows": rows, "unwritten": ""} for name, rows in state["tables"].items()}

@@ -81,7 +81,7 @@ def _records(path: Path) -> list[list[str]]:
 def is_appendable(path: Path) -> bool:
     try:
         columns = tuple(name for name in read_table(path) if not name.startswith("info/"))
-    except (ValueError, csv.Error):
+    except (OSError, ValueError, csv.Error):
         return False
     return columns in (METRICS_COLUMNS, EVAL_COLUMNS, ())
 

@@ -67,7 +67,7 @@ def _stop(running: list[JobProcess]) -> None:
 
 def _raise_if_disk_full(status: int) -> None:
     if status == DISK_FULL:
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        raise OSError(errno.ENOSPC, "A job had no room for its files")
 
 
 def run_with_launcher(

@@ -1,6 +1,8 @@
 """A run's evaluations: when they happen, and which was the best."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 from sac_cli.agent.policy import Policy
@@ -8,17 +10,25 @@ from sac_cli.agent.spec import AgentSpec
 from sac_cli.collection.actors import policy_actor
 from sac_cli.collection.evaluation import evaluate
 from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.vector import VectorEnv
 from sac_cli.state import State, Weights, derived_seed
+
+
+@dataclass(frozen=True)
+class EvaluationEnv:
+    env: VectorEnv  # With one copy.
+    like: Adapter
+    patience: float  # How many steps an evaluation waits for the training episode to end.
+    guard: Callable[[], AbstractContextManager[object]] = nullcontext  # Around each evaluation.
 
 
 class Evaluator:
     """The weights of the step at which one is due wait here until the environment is free."""
 
     def __init__(
-        self, spec: AgentSpec, env: Adapter | None, episodes: int, seed: int, patience: float
+        self, spec: AgentSpec, env: EvaluationEnv | None, episodes: int, seed: int
     ) -> None:
-        """`patience` is how many steps an evaluation waits for the training episode to end."""
-        self.env, self._spec, self._patience = env, spec, patience
+        self.env, self._spec = env, spec
         self._seeds = [derived_seed(seed, "evaluation", k) for k in range(episodes)]
         self.due_at = 0  # The step of the latest one that was asked for.
         self.waiting: dict[int, Weights] = {}
@@ -29,17 +39,18 @@ class Evaluator:
         self.due_at, self.waiting[step] = step, weights
 
     def is_ready(self, step: int, between_episodes: bool) -> bool:
-        return bool(self.waiting) and (
-            between_episodes or step - next(iter(self.waiting)) >= self._patience
-        )
+        assert self.env is not None
+        return between_episodes or step - next(iter(self.waiting)) >= self.env.patience
 
     def evaluate_next(self, each_state: Callable[[], None]) -> dict[str, Any]:
         """Returns the row for eval.csv."""
         assert self.env is not None
         step, weights = next(iter(self.waiting.items()))
-        self.env.rewind()
         actor = policy_actor(Policy(self._spec, weights), None)
-        figures = evaluate(self.env, lambda _: actor, self._seeds, each_state).figures()
+        env, like = self.env.env, self.env.like
+        with self.env.guard():
+            env.call("rewind", {0: ()})
+            figures = evaluate(env, like, lambda _: actor, self._seeds, each_state).figures()
         del self.waiting[step]
         self.last = {"return": figures["return_mean"], "cut_off": figures["cut_off"] > 0}
         if not self.best or self.last["return"] > self.best["return"]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.config import Config
-from sac_cli.errors import UsageError
+from sac_cli.errors import UsageError, conceal
 from sac_cli.learners.backends import Backend
 from sac_cli.state import State, Weights
 from sac_cli.storage.checkpoint import Checkpoint
@@ -62,7 +62,7 @@ class RunWriter(Listener):
     def noted(self, text: str) -> None:
         log = self._directory.log
         with suppress(OSError), log.open("a", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {text}\n")
+            file.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {conceal(text)}\n")
 
     def write_checkpoint(
         self, path: Path, weights: Weights, step: int, score: State | None = None

@@ -57,8 +57,8 @@ def test_on_a_terminal_figures_that_do_not_exist_yet_are_dashes():
         while chunk := os.read(ours, 4096):
             screen += chunk
     assert process.wait() == 0
-    assert "0%  – left  – steps/s  return –  length –  α –" in screen.decode()
-    assert re.search(r"100% .* return -[\d,.]+  length 200.0  α 0\.\d+", screen.decode())
+    assert re.search(r"0%  – left  – steps/s.*\nreturn –  length –  α –", screen.decode())
+    assert re.search(r"100% .*\nreturn -[\d,.]+  length 200.0  α 0\.\d+", screen.decode())
 
 
 @pytest.mark.parametrize("command", ["train", "evaluate", "report", "export"])

@@ -76,7 +76,7 @@ def test_copies_that_use_global_generators_differ_wherever_they_run():
     settings = quick_arguments(env="starts.py:Starts", total_steps=200, **{"eval.episodes": 0})
     sh("sac-train", *settings, "env.num=2", env=os.environ | {"PYTHONPATH": str(ROOT)})
     starts = Path("starts").read_text().split()
-    assert len(set(starts)) == len(starts) > 10
+    assert len(set(starts)) == 11 and len(starts) == 13  # All three instances share the check's.
 
 
 def test_the_callers_generators_are_left_as_they_were():
@@ -96,6 +96,19 @@ def test_evaluation_leaves_a_shared_simulator_to_training(env):
     assert_same_run("own", "shared")
 
 
+@pytest.mark.parametrize("env", ["OneWind", "OneGoal"])
+def test_evaluation_leaves_what_a_module_or_a_class_holds_to_training(env):
+    for every in (0, 47):
+        sh("sac-train", *quick_arguments(env=habit(env), **{"eval.every": every}), f"out={every}")
+    assert same_weights(weights_of("0"), weights_of("47"))
+
+
+def test_an_environment_that_ignores_its_seed_repeats_all_the_same():
+    for env in ("Cart", "Unseeded"):
+        quick_train(habit(env), out=env)
+    assert_same_run("Cart", "Unseeded")
+
+
 @pytest.mark.parametrize("episodes", [0, 1])
 def test_copies_that_would_share_a_simulator_are_refused(episodes):
     settings = {"env.num": 2, "env.subprocesses": False, "eval.episodes": episodes}
@@ -104,10 +117,18 @@ def test_copies_that_would_share_a_simulator_are_refused(episodes):
 
 
 @pytest.mark.parametrize(
-    "glitch", [{"reward": -1e6}, {"reward": 1e6}, {"reward": -200, "at": 2}, {"reading": 1e6}]
+    "glitch",
+    [
+        {"reward": -1e6},
+        {"reward": 1e6},
+        {"reward": -200, "at": 2},
+        {"reading": 1e6},
+        {"reading": 1e6, "at": 30},
+    ],
 )
 def test_one_freak_value_does_not_spoil_the_run(glitch):
-    assert train(habit("Glitch"), **LEARNS, **{"env.kwargs": glitch})["final_return"] > -2
+    settings = {"env.kwargs": glitch, "eval.every": 2500}  # The first evaluation may meet it too.
+    assert train(habit("Glitch"), **LEARNS, **settings)["final_return"] > -2
 
 
 @pytest.mark.parametrize(("offset", "kind"), [(1e6, np.float32), (1e11, np.float64)])
@@ -169,6 +190,8 @@ def test_an_environment_may_change_its_directory():
     [
         ("Judged", {"value": 1.0}, "1.0"),
         ("Judged", {"value": False}, "0.0"),
+        ("Judged", {"value": "midway"}, "1.0"),
+        ("Judged", {"value": "midway", "key": "is_success"}, "0.0"),
         ("Judged", {"value": "parts"}, ""),
         ("judged_unknown", {}, ""),
     ],

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,15 +30,19 @@ def test_old_and_new_runs_are_not_pooled():
     assert "other start states" in sh("sac-report", "runs=runs").stdout
 
 
-@pytest.mark.parametrize("edited", ["plant.py", "parts/gears.py"])
-def test_runs_across_an_edit_are_kept_apart(edited):
-    Path("parts").mkdir()
-    Path("parts/gears.py").write_text("RATIO = 1\n")
-    Path("plant.py").write_text("from parts import gears\nfrom tests.habits import Cart\n")
+@pytest.mark.parametrize("edited", ["robot/plant.py", "robot/parts/gears.py", "lib/physics.py"])
+def test_runs_across_an_edit_are_kept_apart(edited, monkeypatch):
+    for file in ("robot/parts/gears.py", "lib/physics.py"):
+        Path(file).parent.mkdir(parents=True)
+        Path(file).write_text("RATIO = 1\n")
+    monkeypatch.syspath_prepend("lib")
+    imports = "import physics\nfrom parts import gears\nfrom tests.habits import Cart\n"
+    Path("robot/plant.py").write_text(imports)
+    sys.modules.pop("physics", None)
 
     def run(seed, added):
         Path(edited).write_text(Path(edited).read_text() + added)
-        quick_train("plant.py:Cart", seed=seed, total_steps=30, out=f"runs/{seed}")
+        quick_train("robot/plant.py:Cart", seed=seed, total_steps=30, out=f"runs/{seed}")
 
     run(0, "")
     run(1, "\n# Only a comment.\n")
@@ -45,19 +50,23 @@ def test_runs_across_an_edit_are_kept_apart(edited):
     assert sorted(row["seeds"] for row in report()) == [[0, 1], [2]]
     assert "code was edited" in sh("sac-report", "runs=runs").stdout
     for seed in (0, 2):
-        train("plant.py:Cart", resume=f"runs/{seed}", total_steps=40)
+        train("robot/plant.py:Cart", resume=f"runs/{seed}", total_steps=40)
         assert ("code has changed" in Path(f"runs/{seed}/train.log").read_text()) == (seed == 0)
     assert sorted(row["seeds"] for row in report()) == [[0], [1], [2]]
 
 
-def test_a_script_is_told_apart_by_its_classes_and_not_by_its_seed(monkeypatch):
+@pytest.mark.parametrize("env", ["Mine", "'Mine-v0'"])
+def test_a_script_is_told_apart_by_what_makes_its_task_and_not_by_its_seed(monkeypatch, env):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     for seed, price in enumerate([1, 1, 2]):
         Path("script.py").write_text(
-            f"import sac_cli, tests.habits\nPRICE = {price}\n"
+            f"import gymnasium as gym, sac_cli, tests.habits\nPRICE = {price}\n"
             "class Mine(tests.habits.Cart):\n"
             "    def pay(self): return PRICE * super().pay()\n"
-            f"sac_cli.train(Mine, total_steps=5, seed={seed}, out='runs/{seed}')"
+            "paid = lambda env: gym.wrappers.TransformReward(env, lambda r: PRICE * r)\n"
+            "make = lambda: paid(gym.make('Pendulum-v1'))\n"
+            "gym.register('Mine-v0', make)\n"
+            f"sac_cli.train({env}, total_steps=5, seed={seed}, out='runs/{seed}')"
         )
         sh("python", "script.py")
     assert sorted(row["seeds"] for row in report()) == [[0, 1], [2]]
@@ -76,6 +85,14 @@ def test_a_setting_whose_seeds_crashed_does_not_win():
     assert "seeds  failed" in stdout and "Seeds of #2 failed" in stdout
     table = csv.DictReader(Path("runs/report.csv").read_text().splitlines())
     assert [row["failed"] for row in table] == ["0", "1", ""]
+
+
+def test_a_process_that_died_counts_as_failed():
+    quick = quick_arguments(env=toy("Faulty"), total_steps=300)
+    sh("sac-train", *quick, "env.kwargs.fault=exit", "out=runs/0", status=3)
+    Path("mended").touch()
+    sh("sac-train", *quick, "env.kwargs.fault=exit", "seed=1", "out=runs/1")
+    assert [(row["seeds"], row["failed_seeds"]) for row in report()] == [([1], [0])]
 
 
 def test_episodes_that_we_cut_off_are_marked_wherever_their_figure_is():

@@ -11,7 +11,7 @@ from sac_cli.exporters.onnx import export
 from tests.helpers import assert_same_run, learner_for, quick_train, same_weights, toy, weights_of
 
 FEATURES = [
-    {"n_step": 3, "env.num": 2, "env.subprocesses": False, "buffer_size": 150},
+    {"n_step": 3, "env.num": 2, "env.subprocesses": False, "buffer_size": 150, "batch_size": 16},
     {"critic.hidden": [70, 9, 40]},
     *({"networks.activation": name} for name in ("tanh", "elu", "silu")),
 ]

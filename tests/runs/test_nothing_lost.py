@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from sac_cli import RunError, UsageError, load_policy, train
 from sac_cli.training.metrics import MetricsWindow
 from tests.helpers import (
+    ROOT,
     assert_same_run,
     habit,
     quick_arguments,
@@ -130,6 +131,23 @@ def test_a_hung_environment_is_stopped_saved_and_leaves_no_process():
     train(habit("Hanging"), resume="1/run")
     quick_train(habit("Cart"), out="whole")
     assert_same_run("whole", "1/run")
+
+
+def test_a_hang_before_the_run_begins_leaves_no_process_either():
+    run = start("sac-train", f"env={habit('Hanging')}", "env.kwargs.at=1")
+    wait_for(Path("hanging").exists)
+    simulators = psutil.Process(run.pid).children()
+    run.terminate()
+    assert run.wait(20) == -signal.SIGTERM and simulators
+    assert not psutil.wait_procs(simulators, timeout=5)[1] and not Path("outputs").exists()
+
+
+def test_an_export_replaces_another_only_if_it_is_named(trained):
+    for _ in range(2):
+        sh("sac-export", f"checkpoint={trained}")
+    other = f"checkpoint={ROOT}/tests/storage/stored/format_1"
+    assert "another policy" in sh("sac-export", other, status=2).stderr
+    sh("sac-export", other, "out=policy.onnx")
 
 
 @pytest.mark.parametrize("file", ["replay-*400.safetensors", "state.safetensors"])

@@ -11,8 +11,9 @@ from sac_cli.storage.checkpoint import read_checkpoint
 def train(env: Any = None, **settings: Any) -> dict[str, Any]:
     """Run what `sac-train` runs, and return the summary with the run's `directory`.
 
-    `env` is an id, or a function or class that makes the environment. The settings are those of
-    the command line, dotted or nested: `train("Hopper-v5", alpha=0.2, eval={"every": 5000})`.
+    `env` is an id, a function or class that makes the environment, or a whole DictConfig of
+    settings from your own Hydra application. The settings are those of the command line,
+    dotted or nested: `train("Hopper-v5", alpha=0.2, eval={"every": 5000})`.
 
     Raises UsageError before anything is written, and RunError for a run that failed. Ctrl-C saves
     the run and then raises KeyboardInterrupt.

@@ -15,9 +15,11 @@ from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.describe import describe
 from sac_cli.hydra_app.layers import compose
 from sac_cli.hydra_app.overrides import as_text
+from sac_cli.hydra_app.project import shipped
 from sac_cli.learners.backends import make_learner
 from sac_cli.learners.contract import Batch, Optimisation
 from sac_cli.storage.checkpoint import read_checkpoint
+from sac_cli.sweeps.sweep import Sweep
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -44,6 +46,10 @@ def habit(name):
 
 def quick_train(env="Pendulum-v1", **settings):
     return train(env, **QUICK | settings)
+
+
+def grid(texts):
+    return Sweep(texts, shipped(), watch=None).configs()
 
 
 def quick_arguments(**settings):

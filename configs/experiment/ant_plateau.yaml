@@ -1,5 +1,7 @@
 # @package _global_
 # Why Ant stands still for so long: another seed, the other algorithm, and the reference's settings.
+hydra:
+  mode: MULTIRUN  # It needs no -m
 grids:
   - &task
     env: Ant-v4  # With its preset

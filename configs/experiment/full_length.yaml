@@ -1,4 +1,7 @@
 # @package _global_
 # A million steps on the first paper's five tasks, with their presets. The longest start first.
-grids:
-  - env: Humanoid-v4,Ant-v4,Walker2d-v4,Hopper-v4,HalfCheetah-v4
+hydra:
+  mode: MULTIRUN  # It needs no -m
+  sweeper:
+    params:
+      env: Humanoid-v4,Ant-v4,Walker2d-v4,Hopper-v4,HalfCheetah-v4

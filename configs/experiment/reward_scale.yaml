@@ -1,5 +1,7 @@
 # @package _global_
 # The first paper fixes alpha at 1 and scales the reward. That is the objective of alpha = 1/scale.
+hydra:
+  mode: MULTIRUN  # It needs no -m
 grids:
   - &task
     env: HalfCheetah-v4  # One of its tasks

@@ -1,5 +1,7 @@
 # @package _global_
 # The recipe beside the stronger of the baselines, on seeds that its search did not use.
+hydra:
+  mode: MULTIRUN  # It needs no -m
 grids:
   - &tasks
     env: HalfCheetah-v4,Hopper-v4,Walker2d-v4,Ant-v4,Humanoid-v4  # The first paper's tasks

@@ -1,5 +1,7 @@
 # @package _global_
 # The recipe, and the recipe with one part taken out.
+hydra:
+  mode: MULTIRUN  # It needs no -m
 grids:
   - &recipe
     env: HalfCheetah-v4,Hopper-v4  # The tasks of its search

@@ -1,5 +1,7 @@
 # @package _global_
 # The recipe over the presets of tasks that it was not made for.
+hydra:
+  mode: MULTIRUN  # It needs no -m
 grids:
   - env: Pendulum-v1,MountainCarContinuous-v0,LunarLanderContinuous-v3  # Without MuJoCo
     algo: sac_plus  # As it ships

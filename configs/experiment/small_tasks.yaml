@@ -1,5 +1,7 @@
 # @package _global_
 # Each small task with its preset, on seeds that were not used to tune it.
+hydra:
+  mode: MULTIRUN  # It needs no -m
 grids:
   - env: Swimmer-v5
   - env: BipedalWalker-v3,LunarLanderContinuous-v3

@@ -1,5 +1,7 @@
 # @package _global_
 # How fast the target network follows, on the tasks and with the settings of temperature.yaml.
+hydra:
+  mode: MULTIRUN  # It needs no -m
 grids:
   - &cheetah
     env: HalfCheetah-v5  # Episodes never end early

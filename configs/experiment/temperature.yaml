@@ -1,5 +1,7 @@
 # @package _global_
 # Too little entropy, too much, and a learned amount.
+hydra:
+  mode: MULTIRUN  # It needs no -m
 grids:
   - env: HalfCheetah-v5
     alpha: 0,0.01,0.05,0.2,1,learned  # Against a reward of about 1 a step

@@ -5,10 +5,7 @@ defaults:
 
 hydra:
   sweeper:
-    direction: maximize  # The final return
-    study_name: sac  # Kept in study.db, in the sweep's directory
     n_trials: 20  # Each time the command is run
-    max_failure_rate: 1.0  # A trial that diverges does not end the search
     params:
       lr: tag(log, interval(1e-4, 3e-3))  # From below the papers' to ten times it
       gamma: choice(0.95, 0.98, 0.99, 0.995)  # Horizons of 20 to 200 steps

@@ -36,8 +36,8 @@ def main() -> NoReturn:
 
 
 def _evaluate(arguments: list[str]) -> int:
+    from sac_cli.cli.options import REQUIRED, read_options
     from sac_cli.config import rules
-    from sac_cli.hydra_app.options import REQUIRED, read_options
     from sac_cli.reports.formatting import figure, marked
     from sac_cli.runs.scoring import score
 

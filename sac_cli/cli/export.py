@@ -27,8 +27,8 @@ def main() -> NoReturn:
 
 
 def _export(arguments: list[str]) -> int:
+    from sac_cli.cli.options import REQUIRED, read_options
     from sac_cli.config import rules
-    from sac_cli.hydra_app.options import REQUIRED, read_options
     from sac_cli.storage.checkpoint import read_checkpoint
 
     known = {"checkpoint": (REQUIRED, rules.path), "out": (None, rules.path)}

@@ -8,15 +8,16 @@ from sac_cli.config.files import dump_yaml
 from sac_cli.config.references import references_in
 from sac_cli.envs import ids
 from sac_cli.errors import DiskFull, RunError, UsageError
+from sac_cli.hydra_app.command_line import CommandLine
 from sac_cli.hydra_app.overrides import command
 from sac_cli.sweeps.sweep import Sweep
 
 _LEADERS, _FRESH_SEEDS = 3, 5
 
 
-def sweep(texts: dict[str, str], print_only: bool) -> int:
-    work = Sweep(texts, watch)
-    if print_only:
+def sweep(line: CommandLine) -> int:
+    work = Sweep(line.job_texts, line.project, watch)
+    if line.flags.cfg:
         print("---\n".join(dump_yaml(config.to_stored()) for config in work.configs()), end="")
         return 0
     try:
@@ -24,24 +25,26 @@ def sweep(texts: dict[str, str], print_only: bool) -> int:
     except DiskFull as error:
         show_error(str(error))
         if work.directory.marking():
-            show_command("Carry on with:", _again(work, texts))
+            show_command("Carry on with:", _again(work, line))
         return 1
     except RunError as error:  # What the jobs did is still worth showing.
         show_error(str(error))
-        return _conclude(work, texts) or 1
+        return _conclude(work, line) or 1
     except KeyboardInterrupt:
         if not work.stop():  # It had not begun.
             raise
-    return _conclude(work, texts)
+    return _conclude(work, line)
 
 
-def _conclude(work: Sweep, texts: dict[str, str]) -> int:
+def _conclude(work: Sweep, line: CommandLine) -> int:
     from sac_cli.cli.ranking_view import show_ranking
-    from sac_cli.hydra_app.spelling import repeat_command
+    from sac_cli.reports.labels import repeat_command
     from sac_cli.reports.ranking import rank  # SciPy is slow to load, so not before the jobs.
     from sac_cli.reports.results import find_results
 
     path = work.directory.path
+    if not work.directory.marking():  # It was stopped before it had any job.
+        return 128 + (work.stop.signal or 0) if work.stop.signal else 1
     results = find_results([path])
     ranking = rank(results)
     show_ranking(ranking)
@@ -49,7 +52,7 @@ def _conclude(work: Sweep, texts: dict[str, str]) -> int:
     show_command("Plots and a page:", command("sac-report", {"runs": path}))
     unfinished = [result for result in results if result.status != "finished"]
     if work.is_search:
-        show_command("Continue the search with:", _again(work, texts))
+        show_command("Continue the search with:", _again(work, line))
         if ranking.groups:
             first = max(result.config.seed for result in results if result.config) + 1
             seeds = range(first, first + _FRESH_SEEDS)
@@ -61,7 +64,7 @@ def _conclude(work: Sweep, texts: dict[str, str]) -> int:
         out.print(
             plain(f"{len(unfinished)} of {len(results)} jobs did not finish."), style="bold red"
         )
-        show_command("Carry on with:", _again(work, texts))
+        show_command("Carry on with:", _again(work, line))
     if work.stop.signal:
         return 128 + work.stop.signal
     if work.is_search:  # Trials interrupted on an earlier day are not this command's failure.
@@ -69,12 +72,16 @@ def _conclude(work: Sweep, texts: dict[str, str]) -> int:
     return 1 if unfinished else 0
 
 
-def _again(work: Sweep, texts: dict[str, str]) -> str:
+def _again(work: Sweep, line: CommandLine) -> str:
     """The command that carries the sweep on."""
-    path = work.directory.path
+    path, texts = work.directory.path, line.texts
     if work.is_search:
-        return command("sac-train", texts | {"out": path}, ["-m"])
-    again = {key: text for key, text in texts.items() if key.startswith("hydra")}
+        return command("sac-train", texts | {"out": path}, ["-m", *line.folder_flags])
+    # What chooses the launcher, which files may do too.
+    kept = ("hydra/launcher", "hydra.launcher", "hydra.searchpath", "hydra.job")
+    again = {key: text for key, text in texts.items() if key.startswith(kept)}
+    if line.folder_flags and "experiment" in texts:
+        again["experiment"] = texts["experiment"]
     tasks = []
     for job in work.directory.jobs():
         with suppress(UsageError):
@@ -83,4 +90,8 @@ def _again(work: Sweep, texts: dict[str, str]) -> str:
         again["env"] = code
     if any(references_in(task.kwargs) for task in tasks):
         again["trust"] = "true"
-    return command("sac-train", {"resume": path} | again | (texts if "resume" in texts else {}))
+    return command(
+        "sac-train",
+        {"resume": path} | again | (texts if "resume" in texts else {}),
+        line.folder_flags,
+    )

@@ -29,13 +29,13 @@ def main() -> NoReturn:
 
 
 def _report(arguments: list[str]) -> int:
+    from sac_cli.cli.options import REQUIRED, read_options
     from sac_cli.cli.ranking_view import show_ranking
     from sac_cli.config import rules
-    from sac_cli.hydra_app.options import REQUIRED, read_options
     from sac_cli.reports.ranking import rank
     from sac_cli.reports.report import write_report
     from sac_cli.reports.results import find_results
-    from sac_cli.storage.directory import new_directory
+    from sac_cli.storage.directory import stamp
     from sac_cli.storage.home import without_home
 
     known = {
@@ -47,7 +47,9 @@ def _report(arguments: list[str]) -> int:
     options = read_options("sac-report", arguments, known)
     roots = options["runs"]
     ranking = rank(find_results(roots))
-    target = options["out"] or (roots[0] if len(roots) == 1 else new_directory("reports"))
+    target = options["out"] or (
+        roots[0] if len(roots) == 1 else Path("outputs", "reports", stamp())
+    )
     page = write_report(ranking, target)
     if options["json"]:
         for result in ranking.left_out:

@@ -18,10 +18,11 @@ from rich.text import Text
 
 from sac_cli.cli.console import out, plain
 from sac_cli.errors import UsageError
-from sac_cli.hydra_app.spelling import differences, label, typed_form
 from sac_cli.reports.formatting import figure, marked, percent
+from sac_cli.reports.labels import differences, label, typed_form
 from sac_cli.storage.directory import RunDirectory
 from sac_cli.storage.tables import read_table
+from sac_cli.sweeps.job import Job
 
 # In the order in which they are shown when not all fit.
 _STYLES = {
@@ -34,8 +35,9 @@ _STYLES = {
 
 
 class _Watched:
-    def __init__(self, directory: RunDirectory, name: str, total_steps: int) -> None:
+    def __init__(self, directory: RunDirectory, place: str, name: str, total_steps: int) -> None:
         self.directory, self.name, self.total_steps = directory, plain(name), total_steps
+        self.place = plain(place)
         self.status, self.step = "waiting", 0
         self.speed: float | None = None
         self.latest: dict[str, float | None] = dict.fromkeys(("return", "length", "success"))
@@ -75,20 +77,22 @@ class _Watched:
     def line(self) -> str:
         figures = "  ".join(f"{name} {text}" for name, text in self.figures().items())
         outcome = {"finished": figures, "failed": self.cause}.get(self.status, "")
-        return f"job {self.directory.path.name}  {self.status:11} {self.name}  {outcome}".rstrip()
+        return f"job {self.place}  {self.status:11} {self.name}  {outcome}".rstrip()
 
 
 @contextmanager
 def watch(
-    directories: Sequence[RunDirectory], at_once: int | None, stopping: Callable[[], bool]
+    sweep: Path, planned: Sequence[Job], at_once: int | None, stopping: Callable[[], bool]
 ) -> Iterator[None]:
-    configs = [directory.read_config() for directory in directories]
-    names = map(label, differences([typed_form(config.settings()) for config in configs]))
-    jobs = list(map(_Watched, directories, names, (config.total_steps for config in configs)))
+    names = map(label, differences([typed_form(job.config.settings()) for job in planned]))
+    jobs = [
+        _Watched(
+            job.directory, str(job.directory.shown.relative_to(sweep)), name, job.config.total_steps
+        )
+        for job, name in zip(planned, names, strict=True)
+    ]
     pace = f", {min(at_once, len(jobs))} at once" if at_once else ""
-    out.print(
-        plain(f"Running {len(jobs)} job(s){pace}, in {directories[0].shown.parent}"), style="bold"
-    )
+    out.print(plain(f"Running {len(jobs)} job(s){pace}, in {sweep}"), style="bold")
     live, done = Live(console=out, auto_refresh=False), threading.Event()
 
     def refresh() -> None:
@@ -133,7 +137,7 @@ def _table(jobs: Sequence[_Watched]) -> Group:
         table.add_column(name, justify="right")
     for job in filter(set(urgent).__contains__, jobs):
         table.add_row(
-            job.directory.path.name,
+            job.place,
             job.name.replace("env.kwargs.", ""),
             Text(job.status, _STYLES[job.status]),
             ProgressBar(job.total_steps, job.step, width=10),

@@ -2,12 +2,16 @@
 
 from contextlib import closing
 from functools import partial
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from sac_cli.cli.console import run_command, show_command, show_error
+from sac_cli.config.listing import help_lines
 from sac_cli.errors import DiskFull, DivergenceError, RunError, UsageError
 
-HELP = """
+if TYPE_CHECKING:
+    from sac_cli.hydra_app.command_line import CommandLine
+
+HELP = f"""
 sac-train: train a Soft Actor-Critic agent on a Gymnasium environment.
 
 Examples
@@ -16,45 +20,32 @@ Examples
   sac-train env=my_robot.py:Robot env.kwargs.mass=2.5
   sac-train -m env=Hopper-v5 alpha=0.05,0.2,learned seed=0,1,2
   sac-train resume=outputs/Hopper-v5/2027-01-04_09-30-12_k3f9 total_steps=2e6
+  sac-train --config-dir conf experiment=heavy_load
 
-The task
-  env=ID                 a registered id, module:Id, module:Class or file.py:Class
-  env.kwargs.NAME=VALUE  an argument of its constructor
-  env.max_episode_steps  its time limit
-  env.num, env.subprocesses   copies that collect, and where they run
-  env.log_info=[a,b]     entries of info to log for each episode
+Choices
+  env=ID                      the task. Its preset may change the defaults below
+  algo=sac_plus               more return in fewer minutes. It changes them too
+  alpha=learned               or fixed, or a number
+  networks=paper              or small, large, or a list of widths
 
-The agent
-  algo=sac_v1            with a V network; sac_v2 is without
-  algo=sac_plus          more return in fewer minutes; it changes the defaults
-  alpha=learned          or fixed, or a number; alpha.value, alpha.target_entropy
-  networks=paper         2x256; small, large, or networks.hidden=[400,300]
-  networks.activation=relu   or tanh, elu, silu
-  critic.hidden=[512,512]  critics of other widths than the policy
-  gamma=0.99  tau=0.005  lr=3e-4  batch_size=256  buffer_size=1e6
-  n_step=1  reward_scale=1  target_interval=1  noise_correlation=0
-  critic.bins=64, critic.layer_norm=true   sac_plus's critics, for any algo
-  normalise.observations=true, normalise.rewards=true   so units do not matter
+Settings
+{help_lines()}
 
 The run
-  total_steps=1e5  warmup_steps=1000  updates_per_step=1  seed=0
-  eval.every=1e4  eval.episodes=10  eval.seed=0  log.every=1000  save.every=5e4
-  backend=auto  device=cpu  threads=1
-  out=DIR                its directory; by default a new one in outputs/
-  resume=DIR             carry on a run or a sweep; Ctrl-C saves first
-  init=CHECKPOINT        start from trained networks, on their task
-  config=FILE            settings from a YAML file, or a run's config.yaml
-  trust=true             import and resolve what a stored run names
-  --cfg job              print the settings and stop
+  out=DIR                     its directory; by default a new one in outputs/
+  resume=DIR                  carry on a run or a sweep; Ctrl-C saves first
+  trust=true                  import and resolve what a stored run names
+  config=FILE                 settings from a YAML file, or a run's config.yaml
+  --config-dir DIR            your own Hydra configs; --hydra-help has its flags
+  --cfg job                   print the settings and stop
 
 Sweeps
-  -m                     run every combination of comma-separated values
-  jobs=N                 how many at once; by default one for each core
-  experiment=NAME        a shipped grid, such as learning_curves
-  search=sac             let Optuna look for good settings
-  hydra/launcher=NAME    slurm, submitit_local or joblib
+  -m                          run every combination of comma-separated values
+  jobs=N                      how many at once; by default one for each core
+  experiment=NAME             one of yours, or of ours such as learning_curves
+  search=sac                  let Optuna look for good settings
+  hydra/launcher=NAME         slurm, joblib, or any other of Hydra's
 
-A task's preset, such as Pendulum's, changes these defaults. What you type wins.
 Afterwards: sac-eval, sac-report and sac-export, each with its own --help.
 """
 
@@ -64,49 +55,63 @@ def main(if_disk_full: int = 1) -> NoReturn:
 
 
 def _train(if_disk_full: int, arguments: list[str]) -> int:
-    from sac_cli.hydra_app.overrides import single_values, split
-    from sac_cli.sweeps.directory import is_sweep_directory
+    from sac_cli.cli.inspection import answer_at_once, show_config
+    from sac_cli.hydra_app.command_line import read_command_line
+    from sac_cli.hydra_app.overrides import single_values
 
-    multirun = any([_take(arguments, "-m"), _take(arguments, "--multirun")])
-    print_only = _take(arguments, "--cfg", "job") or _take(arguments, "--cfg=job")
-    texts = split(arguments)
-    resume = single_values({"resume": texts["resume"]})["resume"] if "resume" in texts else None
-    if resume is not None and print_only:
+    if answer_at_once(arguments):
+        return 0
+    line = read_command_line(arguments)
+    if "resume" in line.texts and line.flags.cfg:
         raise UsageError("The settings of a run to resume are in its config.yaml. Drop --cfg job.")
-    if is_sweep_directory(resume) if resume is not None else multirun:
+    if _is_sweep(line) and not line.flags.info and line.flags.cfg in (None, "job"):
         from sac_cli.cli.multirun import sweep
 
-        return sweep(texts, print_only)
-    for key in texts:
-        if key in ("jobs", "experiment", "search") or key.startswith("hydra"):
-            raise UsageError(f"{key} belongs to a sweep. Add -m, or leave it out.")
-    if print_only:
-        from sac_cli.config.files import dump_yaml
-        from sac_cli.hydra_app.layers import compose
-
-        texts.pop("out", None)
-        print(dump_yaml(compose(single_values(texts)).to_stored()), end="")
-        return 0
-    return _one_run(single_values(texts), if_disk_full)
-
-
-def _take(arguments: list[str], *words: str) -> bool:
-    """Remove these consecutive words, wherever they stand. Returns whether they did."""
-    for index in range(len(arguments)):
-        if tuple(arguments[index : index + len(words)]) == words:
-            del arguments[index : index + len(words)]
-            return True
-    return False
+        _refuse_idle(
+            line, ("hydra.run.",), "has no effect on a sweep. Use out=DIR or hydra.sweep.dir"
+        )
+        return sweep(line)
+    if line.flags.cfg or line.flags.info:
+        return show_config(line)
+    of_a_sweep = (
+        "jobs",
+        "search",
+        "hydra/launcher",
+        "hydra.launcher",
+        "hydra/sweeper",
+        "hydra.sweep",
+    )
+    _refuse_idle(line, of_a_sweep, "belongs to a sweep. Add -m, or leave it out")
+    return _one_run(single_values(line.job_texts), line, if_disk_full)
 
 
-def _one_run(settings: dict[str, object], if_disk_full: int) -> int:
+def _is_sweep(line: "CommandLine") -> bool:
+    from sac_cli.hydra_app.grid import master
+    from sac_cli.hydra_app.overrides import single_values
+    from sac_cli.sweeps.directory import is_sweep_directory
+
+    if "resume" in line.texts:
+        return is_sweep_directory(single_values({"resume": line.texts["resume"]})["resume"])
+    mode = "MULTIRUN" if line.flags.multirun else master(line.job_texts, line.project).hydra["mode"]
+    return str(mode).endswith("MULTIRUN") and not line.flags.run
+
+
+def _refuse_idle(line: "CommandLine", prefixes: tuple[str, ...], reason: str) -> None:
+    for key in line.texts:
+        if key.startswith(prefixes):
+            raise UsageError(f"{key} {reason}.")
+
+
+def _one_run(settings: dict[str, object], line: "CommandLine", if_disk_full: int) -> int:
     from sac_cli.cli.run_view import RunView
     from sac_cli.runs.launch import launch
 
     view = RunView()
     try:
         with closing(view):
-            outcome = launch(settings, listeners=[view], last_words=view.conclude)
+            outcome = launch(
+                settings, listeners=[view], last_words=view.conclude, project=line.project
+            )
     except RunError as error:
         show_error(str(error))
         if view.resume_command and not isinstance(error, DivergenceError):

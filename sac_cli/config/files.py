@@ -103,6 +103,8 @@ def read_yaml(path: Path, stored: bool = False) -> dict[Any, Any]:
         raise UsageError(f"{path}: {error}") from None
     except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:  # Tags raise these.
         raise UsageError(f"{path} is not valid YAML: {error}") from None
+    if data is None and "@package" in source:  # An option that changes nothing.
+        return {}
     if data is None:  # More likely a failed save than a wish for the defaults.
         raise UsageError(f"{path} holds no settings. Check that it was saved.")
     if not isinstance(data, dict):

@@ -6,7 +6,7 @@ literal `${` is escaped. The values are looked up only to be handed to the const
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sac_cli.errors import UsageError, keep_secret
@@ -53,23 +53,31 @@ def references_in(value: Any) -> list[str]:
     return found
 
 
-def resolve(data: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """With every interpolation filled in, and the escapes undone."""
-    if "${" not in repr(data):
-        return data
+def resolve(tree: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    """The values at these dotted keys, with interpolations filled in and escapes undone."""
+    if not keys:
+        return {}
     from omegaconf import OmegaConf
     from omegaconf.errors import OmegaConfBaseException
 
+    key, values = keys[0], {}
     try:
-        resolved: Any = OmegaConf.to_container(OmegaConf.create(data), resolve=True)
+        config = OmegaConf.create(tree)
+        for key in keys:
+            value = OmegaConf.select(config, key, throw_on_missing=True)
+            is_container = OmegaConf.is_config(value)
+            values[key] = OmegaConf.to_container(value, resolve=True) if is_container else value
     except OmegaConfBaseException as error:
         reason = str(error).splitlines()[0]
-        key = f"{prefix}{error.full_key}"
-        raise UsageError(f"The ${{...}} in {key} does not resolve: {reason}.") from None
-    return dict(resolved)
+        raise UsageError(
+            f"The ${{...}} in {error.full_key or key} does not resolve: {reason}."
+        ) from None
+    return values
 
 
 def constructor_arguments(kwargs: dict[str, Any]) -> dict[str, Any]:
     for name in re.findall(r"oc\.env:\s*['\"]?(\w+)", repr(kwargs)):
         keep_secret(os.environ.get(name, ""), f"${{oc.env:{name}}}")
-    return resolve(kwargs, "env.kwargs.")
+    if "${" not in repr(kwargs):
+        return kwargs
+    return dict(resolve({"env": {"kwargs": kwargs}}, ["env.kwargs"])["env.kwargs"])

@@ -29,6 +29,15 @@ def checked(key: str, value: Any, rule: Rule) -> Any:
         raise UsageError(f"{key} must be {wanted}, but it is {shown}.{hint}") from None
 
 
+def wanted_by(rule: Rule) -> str:
+    """The values that a rule accepts, in its own words."""
+    try:
+        rule(object())
+    except Wanted as wanted:
+        return str(wanted)
+    return "anything"
+
+
 def looks_like_a_number(value: Any) -> bool:
     """Text such as '0.2' or 0,99, which gets advice on how to write it."""
     return isinstance(value, str) and re.fullmatch(r"-?[\d.,_]+(e-?\d+)?", value) is not None

@@ -1,12 +1,16 @@
-"""Every setting with its rule. The defaults, and what each setting means, are in `configs/`."""
+"""Every setting, once: its type, its rule, one line of help, and its default, which is the papers'.
+
+Validation, `--help` and the table in docs/configuration.md all come from here.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass, fields, is_dataclass
-from typing import Annotated, Any
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from typing import Annotated, Any, NamedTuple
 
 from sac_cli.config.references import each_text, escape, unescape
 from sac_cli.config.rules import (
+    Rule,
     arguments,
     checked,
     count,
@@ -44,14 +48,27 @@ AGENT_KEYS = (
 OBJECTIVE_KEYS = ("gamma", "reward_scale", "alpha.learned", "alpha.target_entropy")
 
 
+COMMAND_LINE_ONLY = ("out", "resume", "config", "jobs", "experiment", "search", "trust")
+
+_FRACTION = number("a number from 0 to 1", lambda x: 0 <= x <= 1)
+_SHARE = number("a number above 0 and at most 1", lambda x: 0 < x <= 1)
+_CORRELATION = number("at least 0 and below 1", lambda x: 0 <= x < 1)
+_NOT_NEGATIVE = number("a number, 0 or more", lambda x: x >= 0)
+_ALGOS, _BACKENDS = one_of("sac_v1", "sac_v2", "sac_plus"), one_of("auto", "fused", "torch")
+
+
 @dataclass(frozen=True)
 class EnvConfig:
-    id: Annotated[str, text]
-    kwargs: Annotated[dict[str, Any], arguments]  # Their text is as references.py describes.
-    max_episode_steps: Annotated[int | None, optional(count(1))]
-    num: Annotated[int, count(1, 1024)]
-    subprocesses: Annotated[bool, flag]
-    log_info: Annotated[tuple[str, ...], names]
+    id: Annotated[str, text, "An id, module:Id, module:Class or file.py:Class"] = "Pendulum-v1"
+    kwargs: Annotated[
+        dict[str, Any], arguments, "Its constructor's arguments, as env.kwargs.NAME"
+    ] = field(default_factory=dict)
+    max_episode_steps: Annotated[
+        int | None, optional(count(1)), "The time limit; null keeps its own"
+    ] = None
+    num: Annotated[int, count(1, 1024), "Copies that collect side by side"] = 1
+    subprocesses: Annotated[bool, flag, "With several copies, a process for each"] = True
+    log_info: Annotated[tuple[str, ...], names, "Entries of info to sum over each episode"] = ()
 
     @property
     def in_subprocesses(self) -> bool:
@@ -60,28 +77,36 @@ class EnvConfig:
 
 @dataclass(frozen=True)
 class NetworksConfig:
-    hidden: Annotated[tuple[int, ...], widths]
-    activation: Annotated[str, one_of(*ACTIVATIONS)]
+    hidden: Annotated[tuple[int, ...], widths, "The hidden layers' widths"] = (256, 256)
+    activation: Annotated[
+        str, one_of(*ACTIVATIONS), "relu, which is fastest, tanh, elu or silu"
+    ] = "relu"
 
 
 @dataclass(frozen=True)
 class CriticConfig:
-    hidden: Annotated[tuple[int, ...] | None, optional(widths)]
-    bins: Annotated[int | None, optional(count(2, 1024))]
-    layer_norm: Annotated[bool, flag]
+    hidden: Annotated[
+        tuple[int, ...] | None, optional(widths), "Q's and V's widths, if not the policy's"
+    ] = None
+    bins: Annotated[
+        int | None, optional(count(2, 1024)), "Categorical critics; needs normalise.rewards"
+    ] = None
+    layer_norm: Annotated[bool, flag, "Layer normalisation in Q and V"] = False
 
 
 @dataclass(frozen=True)
 class NormaliseConfig:
-    observations: Annotated[bool, flag]
-    rewards: Annotated[bool, flag]
+    observations: Annotated[bool, flag, "By their running mean and deviation"] = False
+    rewards: Annotated[bool, flag, "So that the largest return so far is 400"] = False
 
 
 @dataclass(frozen=True)
 class AlphaConfig:
-    learned: Annotated[bool, flag]
-    value: Annotated[float, number("a number, 0 or more", lambda x: x >= 0)]
-    target_entropy: Annotated[float | None, optional(number("a number, or null"))]
+    learned: Annotated[bool, flag, "Adjust the temperature to meet the target"] = True
+    value: Annotated[float, _NOT_NEGATIVE, "The temperature, fixed or at the start"] = 1.0
+    target_entropy: Annotated[
+        float | None, optional(number("a number")), "In nats; null is -1 an action"
+    ] = None
 
     def target(self, action_size: int) -> float:
         return -float(action_size) if self.target_entropy is None else self.target_entropy
@@ -89,44 +114,49 @@ class AlphaConfig:
 
 @dataclass(frozen=True)
 class EvalConfig:
-    every: Annotated[int, count(0)]
-    episodes: Annotated[int, count(0)]
-    seed: Annotated[int | None, optional(count(0))]
+    every: Annotated[int, count(0), "Steps between evaluations; 0 only at the end"] = 10_000
+    episodes: Annotated[int, count(0), "Episodes in each; 0 never evaluates"] = 10
+    seed: Annotated[int | None, optional(count(0)), "Fixes their starts; null follows seed"] = 0
 
 
 @dataclass(frozen=True)
-class Interval:
-    every: Annotated[int, count(1)]
+class LogConfig:
+    every: Annotated[int, count(1), "Steps between rows of metrics.csv"] = 1_000
+
+
+@dataclass(frozen=True)
+class SaveConfig:
+    every: Annotated[int, count(1), "Steps between saves, or five minutes"] = 50_000
 
 
 @dataclass(frozen=True)
 class Config:
-    env: EnvConfig
-    algo: Annotated[str, one_of("sac_v1", "sac_v2", "sac_plus")]
-    networks: NetworksConfig
-    critic: CriticConfig
-    normalise: NormaliseConfig
-    alpha: AlphaConfig
-    gamma: Annotated[float, number("a number from 0 to 1", lambda x: 0 <= x <= 1)]
-    n_step: Annotated[int, count(1, 1000)]
-    tau: Annotated[float, number("a number above 0 and at most 1", lambda x: 0 < x <= 1)]
-    target_interval: Annotated[int, count(1)]
-    lr: Annotated[float, positive]
-    batch_size: Annotated[int, count(1)]
-    buffer_size: Annotated[int, count(1)]
-    reward_scale: Annotated[float, positive]
-    total_steps: Annotated[int, count(1)]
-    warmup_steps: Annotated[int, count(0)]
-    updates_per_step: Annotated[float, positive]
-    noise_correlation: Annotated[float, number("at least 0 and below 1", lambda x: 0 <= x < 1)]
-    init: Annotated[str | None, optional(text)]
-    seed: Annotated[int, count(0)]
-    device: Annotated[str, text]
-    backend: Annotated[str, one_of("auto", "fused", "torch")]
-    threads: Annotated[int, count(1, 1024)]
-    eval: EvalConfig
-    log: Interval
-    save: Interval
+    env: EnvConfig = field(default_factory=EnvConfig)
+    algo: Annotated[str, _ALGOS, "sac_v1 (with V), sac_v2 or sac_plus"] = "sac_v1"
+    networks: NetworksConfig = field(default_factory=NetworksConfig)
+    critic: CriticConfig = field(default_factory=CriticConfig)
+    normalise: NormaliseConfig = field(default_factory=NormaliseConfig)
+    alpha: AlphaConfig = field(default_factory=AlphaConfig)
+    gamma: Annotated[float, _FRACTION, "The discount of future rewards"] = 0.99
+    n_step: Annotated[int, count(1, 1000), "Rewards summed before the critics take over"] = 1
+    tau: Annotated[float, _SHARE, "How far the target networks move"] = 0.005
+    target_interval: Annotated[int, count(1), "Updates between those moves"] = 1
+    lr: Annotated[float, positive, "Adam's learning rate"] = 3e-4
+    batch_size: Annotated[int, count(1), "Transitions in an update"] = 256
+    buffer_size: Annotated[int, count(1), "Transitions kept for replay"] = 1_000_000
+    reward_scale: Annotated[float, positive, "A factor on the rewards that are learned"] = 1.0
+    total_steps: Annotated[int, count(1), "Transitions, summed over the copies"] = 100_000
+    warmup_steps: Annotated[int, count(0), "First steps: random actions, no updates"] = 1_000
+    updates_per_step: Annotated[float, positive, "For each later one; may be a fraction"] = 1.0
+    noise_correlation: Annotated[float, _CORRELATION, "Of exploration, from step to step"] = 0.0
+    init: Annotated[str | None, optional(text), "A checkpoint or run to start from"] = None
+    seed: Annotated[int, count(0), "Seeds every random stream"] = 0
+    device: Annotated[str, text, "A torch device: cpu, cuda, cuda:1, mps"] = "cpu"
+    backend: Annotated[str, _BACKENDS, "fused or torch; auto is fused on a CPU"] = "auto"
+    threads: Annotated[int, count(1, 1024), "For an update; fused uses up to two"] = 1
+    eval: EvalConfig = field(default_factory=EvalConfig)
+    log: LogConfig = field(default_factory=LogConfig)
+    save: SaveConfig = field(default_factory=SaveConfig)
 
     def __post_init__(self) -> None:
         for name, value in self.env.kwargs.items():
@@ -201,26 +231,38 @@ def _with_lists(items: list[tuple[str, Any]]) -> dict[str, Any]:
 def build(section: Any, data: dict[str, Any], prefix: str = "") -> Any:
     """A dataclass from nested data, each field checked by the rule that it is annotated with."""
     values = {}
-    for field in fields(section):
-        key, kind = prefix + field.name, section.__annotations__[field.name]
+    for name in (each.name for each in fields(section)):
+        key, kind = prefix + name, section.__annotations__[name]
         if is_dataclass(kind):
-            values[field.name] = build(kind, data.get(field.name, {}), key + ".")
-        elif field.name in data or key == KWARGS:
-            values[field.name] = checked(key, data.get(field.name, {}), kind.__metadata__[0])
+            values[name] = build(kind, data.get(name, {}), key + ".")
+        elif name in data or key == KWARGS:
+            values[name] = checked(key, data.get(name, {}), kind.__metadata__[0])
         else:
             raise UsageError(f"The setting {key} is missing.")
     return section(**values)
 
 
-def _keys(section: Any, prefix: str = "") -> Iterator[str]:
-    for field in fields(section):
-        if is_dataclass(field.type):
-            yield from _keys(field.type, f"{prefix}{field.name}.")
+class Setting(NamedTuple):
+    key: str
+    rule: Rule
+    help: str
+    default: Any
+
+
+def _declared(section: Any, prefix: str = "") -> Iterator[Setting]:
+    for name, value in vars(section).items():
+        if is_dataclass(value):
+            yield from _declared(value, f"{prefix}{name}.")
         else:
-            yield prefix + field.name
+            rule, line = type(section).__annotations__[name].__metadata__
+            yield Setting(
+                prefix + name, rule, line, list(value) if isinstance(value, tuple) else value
+            )
 
 
-KEYS = tuple(_keys(Config))
+SETTINGS = tuple(_declared(Config()))
+KEYS = tuple(setting.key for setting in SETTINGS)
+DEFAULTS: Settings = {s.key: s.default for s in SETTINGS if s.key != KWARGS}
 SECTIONS = frozenset(key.partition(".")[0] for key in KEYS if "." in key)
 
 _COUNTS = {"total_steps", "warmup_steps", "buffer_size", "batch_size", "target_interval"}
@@ -248,16 +290,20 @@ def check_count_spelling(key: str, text: str) -> None:
         raise UsageError(f"{key} is {text}, which is ambiguous. Write {text.replace('.', '_')}.")
 
 
-def check_key(key: str) -> None:
-    if key in KEYS or key.startswith(KWARGS + "."):
+def is_known(key: str) -> bool:
+    return key in KEYS or key.startswith(KWARGS + ".")
+
+
+def check_key(key: str, file: object = None) -> None:
+    if is_known(key):
         return
+    where = f"{file}: " if file else ""
     if key in SECTIONS:
         inside = ", ".join(known for known in KEYS if known.startswith(key + "."))
-        raise UsageError(f"{key} is a section, not a setting. Set one of {inside}.")
+        raise UsageError(f"{where}{key} is a section, not a setting. Set one of {inside}.")
     known_as = _OTHER_NAMES | {known.rpartition(".")[2]: known for known in reversed(KEYS)}
-    others = ("algo", "experiment", "out", "resume", "config", "jobs", "trust")
-    hint = did_you_mean(known_as.get(key, key), (*KEYS, *SECTIONS, *others))
-    raise UsageError(f"Unknown setting {key}.{hint} sac-train --help lists the settings.")
+    hint = did_you_mean(known_as.get(key, key), (*KEYS, *SECTIONS, *COMMAND_LINE_ONLY))
+    raise UsageError(f"{where}Unknown setting {key}.{hint} sac-train --help lists the settings.")
 
 
 def flatten(data: Mapping[Any, Any], prefix: str = "") -> Settings:

@@ -1,1 +1,1 @@
-"""From what users type and write to a checked config."""
+"""From what users type and write to a checked config: Hydra, and what is ours around it."""

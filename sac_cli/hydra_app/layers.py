@@ -1,28 +1,33 @@
-"""Composing a run's config from layers, of which the later wins.
+"""From one job's arguments to its config, in one pass: compose, lay the presets beneath, validate.
 
-Hydra by itself lets a value that a preset sets beat a group that the user chooses. So each choice
-is expanded into its values within the layer that makes it.
+Hydra composes the files. A preset depends on the task and the algorithm that they or the command
+line name, so it fills in afterwards what nobody has asked for.
 """
 
-import secrets
+import re
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from sac_cli.config import Config, rules
-from sac_cli.config.files import read_yaml
-from sac_cli.config.references import each_text, escape, interpolations, resolve, unescape
+from sac_cli.config.references import each_text, escape, references_in
 from sac_cli.config.rules import checked
 from sac_cli.config.schema import (
     AGENT_KEYS,
-    KWARGS,
+    DEFAULTS,
     OBJECTIVE_KEYS,
     Settings,
     check_key,
-    flatten,
-    nest,
+    is_known,
 )
+from sac_cli.config.shorthands import expand
+from sac_cli.envs import ids
 from sac_cli.envs.make import resolve_id
 from sac_cli.errors import UsageError
-from sac_cli.hydra_app import library
+from sac_cli.hydra_app.folders import GROUPS, LAST_GROUPS, PRESETS
+from sac_cli.hydra_app.interpolation import is_variable, resolved
+from sac_cli.hydra_app.overrides import as_text
+from sac_cli.hydra_app.project import Composed, Project, shipped
 from sac_cli.hydra_app.trust import is_same_task, pop_trust, stored_task
 from sac_cli.storage.checkpoint import Checkpoint, find_checkpoint, read_checkpoint
 
@@ -33,46 +38,190 @@ class NoEffect(UsageError):
         self.key = key
 
 
-def compose(settings: Settings) -> Config:
-    """The config for what the user typed, which may name a `config` file."""
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    written: Settings  # The settings before their interpolations were filled in.
+    hydra: Settings  # The Hydra settings that were asked for, filled in.
+    composed: Composed
+
+
+def compose(settings: Settings, project: Project | None = None) -> Config:
+    return compose_job(settings, project or shipped()).config
+
+
+def compose_job(
+    settings: Settings,
+    project: Project,
+    *hydra_keys: str,
+    number: int = 0,
+    sweep: Path | None = None,
+) -> Job:
+    """`settings` are as typed. `number` and `sweep` are the job's place in a sweep."""
     typed = dict(settings)
-    trust = pop_trust(typed)
-    filed, typed = read_settings(typed.pop("config", None)), expand(typed)
-    base = library.load("config")
-    named = (filed | typed).get("env.id")
-    if "env.id" in filed | typed:
-        named = resolve_id(checked("env", named, rules.text))
-    if "algo" in filed and "algo" in typed and filed["algo"] != typed["algo"]:
-        # A run's config.yaml spells its algorithm out, which would undo the choice of another.
-        usual = defaults(str(filed.get("env.id", named or base["env.id"])), filed["algo"])
-        recipes = library.choice("algo", filed["algo"]) | library.choice("algo", typed["algo"])
-        filed = {k: v for k, v in filed.items() if k not in recipes or v != usual[k]}
+    trust, file, out = pop_trust(typed), typed.pop("config", None), typed.pop("out", None)
+    composed = project.compose(*pop_choices(typed, project))
+    removed = [key.removeprefix("~") for key in typed if key.startswith("~")]
+    typed = expand({k: v for k, v in typed.items() if not k.startswith("~")}, project.option)
+    typed |= each_text({key: typed[key] for key in typed.keys() & {"env.id", "init"}}, escape)
+    filed = _without(composed.settings | read_settings(file, project), removed)
+    hydra = _hydra_tree(composed, settings, number, sweep)
+
+    if out is not None:
+        hydra["run"] = {"dir": escape(str(out))}
+
     asked = filed | typed
-    if (init := asked.pop("init", None)) is None:
-        merged = defaults(named or base["env.id"], asked.get("algo", base["algo"]))
-    else:
-        path = find_checkpoint(checked("init", init, rules.path).absolute())
-        merged = _from_checkpoint(read_checkpoint(path), named, asked, trust) | {"init": str(path)}
-        if merged["alpha.learned"] and asked.get("alpha.learned") and "alpha" in settings:
-            del asked["alpha.value"]  # That of `alpha=learned`, unless it was typed too.
-            asked |= {key: settings[key] for key in settings.keys() & {"alpha.value"}}
-    literal = {key: merged[key] for key in ("env.id", "init")}
-    config = Config.from_dict(_resolved(merged | asked | dict.fromkeys(literal)) | literal)
+    named = resolved(DEFAULTS | asked, hydra, [k for k in ("env.id", "algo", "init") if k in asked])
+    if "algo" in filed and filed["algo"] != asked["algo"]:
+        asked = _without_its_recipe(filed, asked["algo"], project) | typed
+    source, init = None, named.get("init")
+    if init is not None:
+        init = str(find_checkpoint(checked("init", init, rules.path).absolute()))
+        source = read_checkpoint(Path(init))
+    beneath = _beneath(named, asked, source, trust, project)
+    if (
+        source
+        and source.alpha > 0
+        and settings.get("alpha") == "learned"
+        and "alpha.value" not in settings
+    ):
+        del asked["alpha.value"]  # Starting over at 1 would undo the policy.
+    fixed = {
+        "env.id": escape(beneath["env.id"]),
+        "algo": beneath["algo"],
+        "init": init and escape(init),
+    }
+    written = DEFAULTS | _without(beneath, removed) | asked | fixed
+
+    _refuse_unknown([*written, *removed], written | asked, hydra, project)
+    values = resolved(written, hydra, [*filter(is_known, written), *hydra_keys])
+    of_hydra = {key: values.pop(key) for key in hydra_keys}
+    config = Config.from_dict(values)
     _refuse_idle(config, typed, asked)
-    return config
+    return Job(config, written, of_hydra, composed)
 
 
-def _from_checkpoint(
-    source: Checkpoint, named: str | None, asked: Settings, trust: bool
+def pop_choices(typed: Settings, project: Project) -> list[str]:
+    """Hydra's overrides for the groups among the typed keys. Ours stay, to win over every file."""
+    choices, folders = [], project.folders
+    for key, value in list(typed.items()):
+        group = key.lstrip("~").partition("@")[0]
+        if group in GROUPS and key == group:
+            # Files may depend on the choice, and an option that it replaces must go.
+            is_option = value in folders.options(group) or (
+                group in PRESETS and re.fullmatch(r"[\w.-]+", str(value))
+            )
+            choices += [f"{key}={value}"] if is_option and folders.paths else []
+        elif group in (*GROUPS, *LAST_GROUPS) or (not is_known(group) and project.options(group)):
+            del typed[key]
+            listed = (
+                group in (*GROUPS, *LAST_GROUPS)
+                or key in project.compose().hydra["runtime"]["choices"]
+            )
+            if isinstance(value, str) and value not in project.options(group):
+                folders.find(group, value)
+            choices.append(
+                key if key[0] == "~" else f"{'' if listed else '+'}{key}={as_text('', value)}"
+            )
+    return choices
+
+
+def read_settings(file: object, project: Project) -> Settings:
+    if file is None:
+        return {}
+    settings, others, _ = project.folders.read(path := checked("config", file, rules.path))
+    for key in others:
+        raise UsageError(f"{path} has {key}, so give it as --config-dir FOLDER --config-name NAME.")
+    return settings
+
+
+def defaults(env_id: str, algo: object, project: Project | None = None) -> Settings:
+    """What a task and an algorithm bring with them. A preset serves every version of its task."""
+    project = project or shipped()
+    presets, name = project.folders.options("env"), ids.short_name(env_id)
+    if ids.names_code(env_id):  # A class named Hopper is not Gymnasium's.
+        presets = [
+            p for p in presets if project.folders.find("env", p).parents[1] in project.folders.paths
+        ]
+    task = next((t for t in (name, name.rpartition("-v")[0]) if t in presets), None)
+    preset = project.option("env", task) if task else {}
+    return DEFAULTS | preset | _recipe(algo or preset.get("algo"), project) | {"env.id": env_id}
+
+
+def _recipe(algo: object, project: Project) -> Settings:
+    """An option of the user's builds on the algorithm that it names."""
+    own = project.option("algo", algo or DEFAULTS["algo"])
+    return shipped().option("algo", own.get("algo", DEFAULTS["algo"])) | own
+
+
+def _beneath(
+    named: Settings, asked: Settings, source: Checkpoint | None, trust: bool, project: Project
 ) -> Settings:
-    """The defaults of a run that starts from it. Its critics' values hold only for its task."""
+    """The presets, and above them the checkpoint of `init=` with its task and objective."""
+    env, algo, preset = named.get("env.id"), named.get("algo"), {}
+    if "env.id" in named:
+        if checked("env", env, rules.text) in project.folders.options("env"):
+            preset = project.option("env", env)
+        env = resolve_id(
+            resolved(preset, {}, ["env.id"])["env.id"] if "env.id" in preset else str(env)
+        )
+    task = stored_task(source.config.env, env, asked, trust) if source else {}
+    env = task.get("env.id") or env or DEFAULTS["env.id"]
+    algo = algo or (source and source.config.algo) or preset.get("algo")
+    beneath = defaults(env, algo, project)
+    if preset:
+        beneath |= preset | _recipe(algo, project) | {"env.id": env}
+    if source is None:
+        return beneath
     theirs = source.config.settings()
-    task = stored_task(source.config.env, named, asked, trust)
-    merged = defaults(task["env.id"], asked.get("algo", source.config.algo)) | task
-    merged |= {key: theirs[key] for key in (*AGENT_KEYS, *OBJECTIVE_KEYS)}
-    if named is None or is_same_task(source.config.env.id, named):
-        merged["env.max_episode_steps"] = theirs["env.max_episode_steps"]
-    return merged | {"alpha.value": source.alpha}  # Starting over at 1 would undo the policy.
+    kept = [key for key in (*AGENT_KEYS, *OBJECTIVE_KEYS) if key != "algo"]
+    kept += ["env.max_episode_steps"] * is_same_task(source.config.env.id, env)
+    return beneath | task | {key: theirs[key] for key in kept} | {"alpha.value": source.alpha}
+
+
+def _without_its_recipe(filed: Settings, other: object, project: Project) -> Settings:
+    """A run's config.yaml spells its algorithm out, which would undo the choice of another."""
+    usual = defaults(str((DEFAULTS | filed)["env.id"]), filed["algo"], project)
+    recipes = _recipe(filed["algo"], project) | _recipe(other, project)
+    spelt_out = filed.keys() >= recipes.keys()
+    return {
+        k: v for k, v in filed.items() if not (spelt_out and k in recipes and v == usual.get(k))
+    }
+
+
+def _without(settings: Settings, removed: list[str]) -> Settings:
+    return {
+        k: v for k, v in settings.items() if not any(f"{k}.".startswith(f"{r}.") for r in removed)
+    }
+
+
+def _hydra_tree(
+    composed: Composed, typed: Settings, number: int, sweep: Path | None
+) -> dict[str, Any]:
+    """What interpolations may read of Hydra's settings, as they are for this job."""
+    hydra = composed.hydra
+    naming = hydra["job"]["config"]["override_dirname"]
+    shown = [k for k in sorted(typed) if k not in (*naming["exclude_keys"], "trust", "out")]
+    texts = (escape(f"{key}{naming['kv_sep']}{as_text(key, typed[key])}") for key in shown)
+    job = {"num": number, "id": str(number), "override_dirname": naming["item_sep"].join(texts)}
+    place = "${hydra.sweep.dir},${hydra.sweep.subdir}" if sweep else "${hydra.run.dir}"
+    choices = hydra["runtime"]["choices"] | {g: as_text(g, typed[g]) for g in GROUPS if g in typed}
+    runtime = {"cwd": escape(str(Path.cwd())), "output_dir": f"${{sac.absolute:{place}}}"}
+    return {
+        "job": {key: hydra["job"][key] for key in ("name", "config_name", "env_set")} | job,
+        "runtime": runtime | {"choices": each_text(choices, escape)},
+        "run": hydra["run"],
+        "sweep": hydra["sweep"] | ({"dir": escape(str(sweep))} if sweep else {}),
+    }
+
+
+def _refuse_unknown(
+    keys: list[str], written: Settings, hydra: dict[str, Any], project: Project
+) -> None:
+    """A key of the user's own is a variable if some `${...}` reads it, and else a mistake."""
+    for key in (key for key in keys if not is_known(key)):
+        if not is_variable(key, " ".join(references_in([written, hydra]))):
+            check_key(key, project.folders.origins.get(key))
 
 
 def _refuse_idle(config: Config, typed: Settings, asked: Settings) -> None:
@@ -80,7 +229,7 @@ def _refuse_idle(config: Config, typed: Settings, asked: Settings) -> None:
 
     def is_asked(key: str, switch: str) -> bool:
         given = typed if switch in typed else asked
-        return key in given and given[key] != library.load("config")[key]
+        return key in given and given[key] != DEFAULTS[key]
 
     if not config.alpha.learned and is_asked("alpha.target_entropy", "alpha.learned"):
         raise NoEffect("alpha.target_entropy", "on a fixed alpha, only with alpha=learned")
@@ -88,72 +237,3 @@ def _refuse_idle(config: Config, typed: Settings, asked: Settings) -> None:
         raise NoEffect("eval.seed", "with eval.episodes=0, which never evaluates")
     if config.env.num == 1 and typed.get("env.subprocesses"):
         raise NoEffect("env.subprocesses", "with one copy, which runs in this process")
-
-
-def defaults(env_id: str, algo: Any) -> Settings:
-    """The layers that the user has no hand in. A preset serves every version of its task."""
-    task = env_id.rpartition("-v")[0]
-    preset = library.load(f"env/{task}") if task in library.options("env") else {}
-    return library.load("config") | preset | library.choice("algo", algo) | {"env.id": env_id}
-
-
-def read_settings(file: str | None) -> Settings:
-    if file is None:
-        return {}
-    path = checked("config", file, rules.path)
-    data = read_yaml(path)
-    try:
-        settings = expand(flatten(data))
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
-    paths = {key: settings[key] for key in settings.keys() & {"env.id", "init"}}
-    return settings | dict(each_text(paths, unescape))
-
-
-def expand(layer: Settings) -> Settings:
-    """Turn group choices and shorthands into plain settings. Those given plainly win."""
-    chosen: Settings = {}
-    plain: Settings = {}
-    for key, value in flatten(layer).items():
-        if key == "alpha" and (isinstance(value, int | float) or rules.looks_like_a_number(value)):
-            chosen |= library.choice("alpha", "fixed") | {"alpha.value": value}
-            if "alpha.value" in layer:
-                raise UsageError(f"alpha={value} and alpha.value both set alpha. Keep one.")
-        elif key == "networks" and isinstance(value, list):
-            chosen["networks.hidden"] = value
-        elif key in ("alpha", "networks"):
-            chosen |= library.choice(key, value)
-        elif key == "env":
-            if "env.id" in layer:
-                raise UsageError("env and env.id both name the environment. Keep one.")
-            chosen["env.id"] = value
-        elif key in ("out", "resume", "config", "jobs", "experiment", "search", "trust"):
-            raise UsageError(f"{key} can be given only on the command line, not as a setting.")
-        elif (key, value) != (KWARGS, None):
-            check_key(key)
-            plain[key] = value
-    return chosen | plain
-
-
-def _resolved(settings: Settings) -> Settings:
-    """With interpolations filled in, except that `env.kwargs` keeps its references to variables."""
-    if "${" not in repr(settings):
-        return flatten(nest(settings))
-    stand_ins: dict[str, str] = {}
-
-    def set_aside(text: str) -> str:
-        for reference in interpolations(text):
-            if "oc.env" in reference:
-                text = text.replace(reference, stand_ins.setdefault(reference, secrets.token_hex()))
-        return text
-
-    def put_back(text: str) -> str:
-        text = escape(text)
-        for reference, stand_in in stand_ins.items():
-            text = text.replace(stand_in, reference)
-        return text
-
-    def in_kwargs(settings: Settings, change: Any) -> Settings:
-        return {k: each_text(v, change) if k.startswith(KWARGS) else v for k, v in settings.items()}
-
-    return in_kwargs(flatten(resolve(nest(in_kwargs(settings, set_aside)))), put_back)

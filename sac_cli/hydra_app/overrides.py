@@ -3,12 +3,19 @@
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep, Override, QuotedString, Transformer
+from hydra.core.override_parser.types import (
+    Glob,
+    IntervalSweep,
+    Override,
+    QuotedString,
+    Transformer,
+)
 from hydra.errors import HydraException
 
 from sac_cli.config import spellings
@@ -26,21 +33,20 @@ PATHS_THAT_SWEEP = ("env", "env.id", "config", "init")
 
 
 def split(arguments: Iterable[str]) -> dict[str, str]:
-    """Each argument's key and its text."""
+    """Each argument's key and its text. The last of a key wins, and `~key` has no text."""
     texts: dict[str, str] = {}
     for argument in arguments:
         key, equals, value = argument.partition("=")
-        key = key.lstrip("+")  # Hydra's mark for a new key, which nothing here needs.
-        if not equals or not key or key.startswith("-"):
+        key = key.lstrip("+")  # Hydra's marks for a key that may be new, which none here needs.
+        if not (equals or key.startswith("~")) or not key.lstrip("~") or key.startswith("-"):
             raise UsageError(
                 f"Cannot read {argument!r}. Write settings as key=value, with no dashes before "
                 "them and no spaces around the = sign. --help shows examples."
             )
-        if key in texts:
-            raise UsageError(f"{key} is given twice. Keep one of the two.")
-        if not value:
+        if not (value or key.startswith("~")):
             raise UsageError(f"{key}= has no value. Give one, with no space after the = sign.")
-        texts[key] = value
+        texts.pop(key.lstrip("~"), None)
+        texts[key] = "null" if key.startswith("~") else value
     return texts
 
 
@@ -60,11 +66,11 @@ def single_values(texts: Mapping[str, str]) -> Settings:
     return settings
 
 
-def choices(key: str, text: str) -> list[Any]:
+def choices(key: str, text: str, options: Callable[[str], list[str]] = lambda _: []) -> list[Any]:
     """The values that one argument sweeps over, as Hydra's sweeper lists them."""
     if key in ALWAYS_PATHS or (key in PATHS_THAT_SWEEP and _exists(text)):
         return [_path(key, text)]
-    if key in PATHS_THAT_SWEEP:
+    if key in PATHS_THAT_SWEEP and not text.startswith(("glob(", "choice(")):
         return [_path(key, part) for part in text.split(",")]
     for part in text.split(","):
         check_count_spelling(key, part)
@@ -74,12 +80,25 @@ def choices(key: str, text: str) -> list[Any]:
     if override is None:
         return [spellings.meaning(text)]
     if not override.is_sweep_override():
-        value = OverridesParser.create().parse_rule(text, "element")  # With its quotes still known.
-        return [_plain(value, words=key != "env.log_info")]
+        return [_plain(_element(text), words=key != "env.log_info")]
+    if isinstance(glob := override.value(), Glob):
+        return list(glob.filter(options(key)))
     if not override.is_discrete_sweep():
         raise UsageError(f"{key}={text} is not a list of values. It needs search=sac.")
     values = list(islice(override.sweep_iterator(Transformer.identity), MAX_JOBS + 1))
     return [_plain(value) for value in values]
+
+
+def texts_of(key: str, text: str, options: Callable[[str], list[str]]) -> list[str]:
+    """The same, each as it would be typed."""
+    values = choices(key, text, options)
+    return [as_text(key, value) for value in values] if is_sweep(key, text) else [text]
+
+
+@lru_cache(MAX_JOBS)
+def _element(text: str) -> Any:
+    """One value, with its quotes still known."""
+    return OverridesParser.create().parse_rule(text, "element")
 
 
 def ends_of(key: str, text: str) -> list[Any]:
@@ -95,9 +114,14 @@ def ends_of(key: str, text: str) -> list[Any]:
 
 def is_sweep(key: str, text: str) -> bool:
     if key in ALWAYS_PATHS or key in PATHS_THAT_SWEEP or spellings.tuples(text):
-        return len(choices(key, text)) > 1
+        return text.startswith(("glob(", "choice(")) or len(choices(key, text)) > 1
     override = _parse(key, text)
     return override is not None and override.is_sweep_override()
+
+
+@lru_cache(MAX_JOBS)
+def _parsed(text: str) -> Override:
+    return OverridesParser.create().parse_override(f"key={text}")
 
 
 def _parse(key: str, text: str) -> Override | None:
@@ -108,7 +132,7 @@ def _parse(key: str, text: str) -> Override | None:
     try:
         if len(text) > MAX_VALUE_LENGTH:
             raise UsageError(f"The value of {key} is over {MAX_VALUE_LENGTH:,} characters long.")
-        return OverridesParser.create().parse_override(f"key={text}")
+        return _parsed(text)
     except (HydraException, RecursionError):
         if free_text and not text.startswith(("[", "{")):
             return None
@@ -155,6 +179,7 @@ def as_text(key: str, value: Any) -> str:
     return "null" if value is None else str(value).lower()
 
 
-def command(program: str, texts: Mapping[str, object], flags: Collection[str] = ()) -> str:
+def command(program: str, texts: Mapping[str, object], flags: Sequence[str] = ()) -> str:
     """A command line that is safe to paste into a shell."""
-    return shlex.join([program, *flags, *(f"{key}={text}" for key, text in texts.items())])
+    overrides = (key if key.startswith("~") else f"{key}={text}" for key, text in texts.items())
+    return shlex.join([program, *flags, *overrides])

@@ -1,187 +1,124 @@
-"""Hydra's launchers and its Optuna sweeper, at work on jobs that are directories."""
+"""Handing work to Hydra: a sweep to a sweeper, jobs to a launcher, a run to `run_job`."""
 
-import logging
+import copy
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, TypeVar
 
-from hydra._internal.callbacks import Callbacks
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
-from hydra.core.utils import JobReturn, JobStatus
-from hydra.errors import HydraException
-from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from hydra.core.utils import run_job
+from hydra.types import HydraContext
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from sac_cli.config.references import escape
-from sac_cli.errors import RunError, UsageError, missing_extra
-from sac_cli.hydra_app import library
+from sac_cli.errors import RunError, UsageError
+from sac_cli.hydra_app.layers import Job
 from sac_cli.hydra_app.overrides import as_text
+from sac_cli.hydra_app.private import Callbacks
+from sac_cli.hydra_app.project import Composed, shipped
+
+T = TypeVar("T")
+
+# The launchers whose jobs run on this machine, and each launcher's key for `jobs=N`.
+_LOCAL = ("SacLauncher", "BasicLauncher", "JoblibLauncher", "LocalLauncher")
+_JOBS_KEY = {"JoblibLauncher": "n_jobs", "SlurmLauncher": "array_parallelism"}
 
 
-class Trials(Protocol):
-    """Runs trials by their numbers. Gives the return of each that ended, or None for a failure."""
+class SweepPlugins:
+    """The sweeper proposes jobs to our launcher, which may pass them on to the user's."""
 
-    def start(self, arguments: Mapping[int, Sequence[str]]) -> dict[int, float | None]: ...
+    def __init__(self, composed: Composed, directory: Path, jobs: int | None) -> None:
+        self.config = config = copy.deepcopy(composed.config)
+        config.hydra.sweep.dir = escape(str(directory.absolute()))
+        self.sweeper, self.launcher = (
+            composed.hydra[kind]["_target_"].rpartition(".")[2] for kind in ("sweeper", "launcher")
+        )
+        self.is_local = self.launcher in _LOCAL
+        self.passes_on = self.launcher not in ("SacLauncher", "BasicLauncher")
+        self.jobs = jobs or composed.hydra["launcher"].get("jobs")
+        self._context = HydraContext(shipped().loader, Callbacks(config))
 
-    def resume(self, numbers: Sequence[int]) -> dict[int, float | None]: ...
+    def sweep(self, task: Any, arguments: Mapping[str, str], batch: list[list[str]] | None) -> None:
+        """Run a grid's `batch`, or else let the sweeper search over the `arguments`."""
+        config = copy.deepcopy(self.config)
+        with open_dict(config):
+            config.hydra.launcher = shipped().compose().hydra["launcher"] | {"jobs": self.jobs}
+        given = {"hydra_context": self._context, "task_function": task, "config": config}
+        self._context.callbacks.on_multirun_start(config=self.config, config_name=None)
+        if batch is not None:
+            Plugins.instance().instantiate_launcher(**given).launch(batch, 0)
+        else:
+            if "params" in config.hydra.sweeper:
+                OmegaConf.update(config, "hydra.sweeper.params", {}, merge=False)
+            sweeper: Any = Plugins.instance().instantiate_sweeper(**given)
+            sweeper.validate_batch_is_legal = lambda _: None  # Our launcher does, with shorthands.
+            sweeper.sweep([f"{key}={text}" for key, text in arguments.items()])
+        self._context.callbacks.on_multirun_end(config=self.config, config_name=None)
 
-    def should_stop(self) -> bool: ...
-
-
-# Each launcher's plugin, the extra that brings it, and its key for `jobs=N`.
-_LAUNCHERS = {
-    "joblib": ("hydra_joblib_launcher", "joblib", "n_jobs"),
-    "slurm": ("hydra_submitit_launcher", "slurm", "array_parallelism"),
-    "submitit_local": ("hydra_submitit_launcher", "slurm", None),
-}
-
-
-class HydraSetup:
-    """The `hydra/...` and `hydra....` arguments of a sweep, and `search=`."""
-
-    def __init__(self, texts: dict[str, str], sweep_directory: Path) -> None:
-        """Takes its arguments out of `texts`."""
-        ours = {key: texts.pop(key) for key in list(texts) if key.startswith(("hydra/", "hydra."))}
-        launcher = ours.pop("hydra/launcher", "basic").replace("submitit_slurm", "slurm")
-        sweeper = ours.pop("hydra/sweeper", "basic")
-        self.launcher = None if launcher == "basic" else launcher
-        self.search = texts.pop("search", "sac" if sweeper == "optuna" else None)
-        self._directory = sweep_directory.absolute()
-        self._overrides = [f"hydra.sweep.dir={as_text('', escape(str(self._directory)))}"]
-        if sweeper not in ("basic", "optuna"):
-            raise UsageError(f"There is no hydra/sweeper={sweeper}. To search, use search=sac.")
-        if self.launcher:
-            if self.launcher not in _LAUNCHERS:
-                raise UsageError(f"hydra/launcher must be one of {', '.join(_LAUNCHERS)}.")
-            _require(*_LAUNCHERS[self.launcher][:2], need=f"hydra/launcher={self.launcher}")
-            self._overrides.append(f"hydra/launcher={self.launcher}")
-        if self.search:
-            _require("hydra_optuna_sweeper", "optuna", need="search=")
-            library.check_choice("search", self.search)
-            self._overrides.append(f"+search={self.search}")
-        for key in ours:
-            if not key.replace("/", ".").startswith(("hydra.launcher.", "hydra.sweeper.")):
-                raise UsageError(
-                    f"{key} has no effect here: of Hydra's own settings only its launcher's and "
-                    "sweeper's do. To name the directory, use out=DIR."
-                )
-            if not (self.search if "sweeper" in key else self.launcher):
-                raise UsageError(f"{key} needs search=sac or hydra/launcher=NAME. Add it.")
-        self._typed = [f"{key}={text}" for key, text in ours.items()]
-        if self.launcher or self.search:
-            self._config()
-
-    def launch(
-        self, run_job: Callable[[str], None], names: Sequence[str], at_once: int | None
+    def pass_on(
+        self, run: Callable[[int], object], jobs: Sequence[Sequence[str]], at_once: int | None
     ) -> None:
-        """Have the launcher call `run_job`, which it pickles, with each name."""
-        assert self.launcher is not None
-        key = _LAUNCHERS[self.launcher][2]
-        config = self._config(*([f"hydra.launcher.{key}={at_once}"] if key and at_once else []))
+        """Have the user's launcher call `run`, which it may pickle, with each job's index."""
+        config, key = copy.deepcopy(self.config), _JOBS_KEY.get(self.launcher)
+        typed = any(o.startswith(f"hydra.launcher.{key}=") for o in config.hydra.overrides.hydra)
+        if key and at_once and not typed:
+            config.hydra.launcher[key] = at_once
+        # Each job's settings are in its directory by now, so the workers compose no user's file.
+        place = as_text("", escape(config.hydra.sweep.dir))
+        config.hydra.overrides.hydra = [f"hydra.sweep.dir={place}", "hydra.sweep.subdir=."]
+        config.hydra.job.config_name = "config"
+        batch = [[*overrides, f"+job={index}"] for index, overrides in enumerate(jobs)]
+        size = len(batch) if key else at_once or len(batch)  # It would start all at once.
         try:
             launcher = Plugins.instance().instantiate_launcher(
-                hydra_context=_context(config), task_function=partial(_task, run_job), config=config
+                self._context, partial(_task, run), config
             )
-            size = len(names) if key else at_once or len(names)  # It would start all at once.
-            for first in range(0, len(names), size):
-                launcher.launch([[f"job={n}"] for n in names[first : first + size]], first)
+            for first in range(0, len(batch), size):
+                launcher.launch(batch[first : first + size], first)
         except Exception as error:  # Each launcher has its own kinds.
-            raise RunError(f"The {self.launcher} launcher gave up: {error}") from error
+            raise RunError(f"The launcher gave up: {error}") from error
 
-    def search_space(self) -> dict[str, str]:
-        params = self._config().hydra.sweeper.params
-        return {str(key): str(text) for key, text in params.items()}
 
-    def run_search(self, space: Mapping[str, str], trials: Trials, at_once: int) -> None:
-        """Let Optuna propose trials, in batches of `at_once`."""
-        import optuna
+def _task(run: Callable[[int], object], config: DictConfig) -> object:
+    return run(config.job)
 
-        optuna.logging.set_verbosity(logging.ERROR)
-        logging.getLogger("hydra_plugins").setLevel(logging.ERROR)  # The sweep lists failures.
-        storage = f"sqlite:///{(self._directory / 'study.db').as_uri()}?uri=true"
-        config = self._config(
-            f"hydra.sweeper.storage={as_text('', storage)}", f"hydra.sweeper.n_jobs={at_once}"
-        )
-        direction = str(config.hydra.sweeper.direction).rpartition(".")[2]
-        study = optuna.create_study(
-            storage,
-            study_name=config.hydra.sweeper.study_name,
-            direction=direction,
-            load_if_exists=True,
-        )
-        OmegaConf.update(config, "hydra.sweeper.params", {}, merge=False)
-        sweeper: Any = Plugins.instance().instantiate_sweeper(
-            hydra_context=_context(config), task_function=lambda _: None, config=config
-        )
-        sweeper.sweeper.launcher = launcher = _TrialLauncher(study, trials)
+
+def customised(composed: Composed) -> list[str]:
+    """Those of Hydra's services around a job that the user has turned on."""
+    hydra = composed.hydra
+    services = {key: hydra[key] for key in ("output_subdir", "callbacks", "verbose")}
+    services |= {f"job.{key}": hydra["job"][key] for key in ("chdir", "env_set")}
+    services["job_logging"] = hydra["job_logging"].get("root")
+    return [f"hydra.{key}" for key, value in services.items() if value]
+
+
+def as_hydra_job(job: Job, directory: Path, task: Callable[[], T]) -> T:
+    """Run the task with those services: the working directory, variables, logging, callbacks."""
+    config = copy.deepcopy(job.composed.config)
+    with open_dict(config):
+        config.merge_with(job.config.to_stored())
+    config.hydra.run.dir = escape(str(directory))
+    config.hydra.job.env_set = {
+        k: escape(str(v)) for k, v in job.hydra["hydra.job.env_set"].items()
+    }
+    context, outcome = HydraContext(shipped().loader, Callbacks(config)), list[Any]()
+
+    def keeping_the_outcome(_: DictConfig) -> None:
         try:
-            with suppress(_Stopped):
-                launcher.finish_open_trials()
-                sweeper.sweep([f"{key}={text}" for key, text in space.items()])
-        except ValueError as error:  # No trial finished, or the study has another search space.
-            raise RunError(f"Optuna gave up: {error}") from None
+            outcome.append(task())
+        except (UsageError, RunError) as error:  # Hydra would put its own words before ours.
+            outcome.append(error)
 
-    def _config(self, *defaults: str) -> DictConfig:
-        overrides = [*self._overrides, *defaults, *self._typed]
-        try:
-            return library.loader().load_configuration("sweep", overrides, RunMode.MULTIRUN)
-        except (HydraException, OmegaConfBaseException) as error:
-            reason = str(error).splitlines()[0]
-            raise UsageError(f"Hydra refuses the sweep's settings: {reason}") from None
+    context.callbacks.on_run_start(config=config, config_name=config.hydra.job.config_name)
+    returned = run_job(keeping_the_outcome, config, "hydra.run.dir", None, context)
+    context.callbacks.on_run_end(config=config, config_name=None, job_return=returned)
+    if isinstance(result := outcome[0] if outcome else returned.return_value, Exception):
+        raise result
+    return result  # type: ignore[no-any-return]
 
 
-class _Stopped(Exception):
-    pass
-
-
-@dataclass
-class _TrialLauncher:
-    """Stands where the sweeper expects a launcher, so that trials run as any other jobs do.
-
-    A trial that is interrupted stays open in the study, until a later command finishes its job.
-    """
-
-    study: Any
-    trials: Trials
-
-    def finish_open_trials(self) -> None:
-        self._tell(self.trials.resume(self._open()))
-
-    def launch(self, overrides: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
-        numbers = self._open()[-len(overrides) :]
-        values = self.trials.start(dict(zip(numbers, overrides, strict=True)))
-        if self.trials.should_stop():
-            self._tell(values)
-        return [JobReturn(status=JobStatus.COMPLETED, _return_value=values[n]) for n in numbers]
-
-    def _open(self) -> list[int]:
-        trials = self.study.get_trials(deepcopy=False)
-        return [trial.number for trial in trials if trial.state.name == "RUNNING"]
-
-    def _tell(self, values: Mapping[int, float | None]) -> None:
-        from optuna.trial import TrialState
-
-        for number, value in values.items():
-            self.study.tell(
-                number, value, TrialState.FAIL if value is None else TrialState.COMPLETE
-            )
-        if self.trials.should_stop():
-            raise _Stopped
-
-
-def _task(run_job: Callable[[str], None], config: DictConfig) -> None:
-    run_job(str(config.job))
-
-
-def _context(config: DictConfig) -> HydraContext:
-    return HydraContext(config_loader=library.loader(), callbacks=Callbacks(config))
-
-
-def _require(plugin: str, extra: str, need: str) -> None:
-    if not (find_spec("hydra_plugins") and find_spec(f"hydra_plugins.{plugin}")):
-        raise missing_extra(need, extra)
+def callers_directory() -> Path | None:
+    """That of the Hydra job inside which `train` is called."""
+    return Path(HydraConfig.get().runtime.output_dir) if HydraConfig.initialized() else None

@@ -8,7 +8,7 @@ from typing import Any
 
 from sac_cli.config import Config
 from sac_cli.config.schema import Settings
-from sac_cli.hydra_app.spelling import (
+from sac_cli.reports.labels import (
     differences,
     label,
     repeat_command,

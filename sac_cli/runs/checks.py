@@ -20,8 +20,8 @@ from sac_cli.config import Config
 from sac_cli.config.schema import AGENT_KEYS, KWARGS
 from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import UsageError
-from sac_cli.hydra_app.spelling import label, typed_form
 from sac_cli.replay.buffer import bytes_per_row
+from sac_cli.reports.labels import label, typed_form
 from sac_cli.state import Weights
 from sac_cli.storage.checkpoint import read_checkpoint
 

@@ -5,19 +5,25 @@ import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
+from omegaconf import DictConfig, ListConfig, OmegaConf
 
 from sac_cli.config import Config, rules
+from sac_cli.config.references import each_text, escape
 from sac_cli.config.schema import Settings, flatten
 from sac_cli.envs import ids
 from sac_cli.envs.make import EnvFunction
 from sac_cli.errors import RunError, UsageError
-from sac_cli.hydra_app.layers import compose
-from sac_cli.hydra_app.resume import resumed_config
+from sac_cli.hydra_app import plugins
+from sac_cli.hydra_app.interpolation import settings_of
+from sac_cli.hydra_app.layers import compose_job
+from sac_cli.hydra_app.project import Project, shipped
+from sac_cli.runs.resuming import resumed_config
 from sac_cli.runs.run import Run
 from sac_cli.runs.watchdog import Hung, Watchdog
 from sac_cli.storage.directory import (
@@ -25,7 +31,7 @@ from sac_cli.storage.directory import (
     Summary,
     exclusive,
     make_directory,
-    new_directory,
+    stamp,
 )
 from sac_cli.training.events import Listener
 
@@ -43,6 +49,7 @@ def launch(
     function: EnvFunction | None = None,
     listeners: Sequence[Listener] = (),
     last_words: Callable[[Outcome], object] = lambda _: None,
+    project: Project | None = None,
 ) -> Outcome:
     """Train as the settings say. Among them may be `out` or `resume`.
 
@@ -50,9 +57,37 @@ def launch(
     """
     settings = dict(settings)
     out, resume = (pop_path(settings, key) for key in ("out", "resume"))
+    given = function, listeners, last_words
+    if resume is not None:
+        if out is not None:
+            raise UsageError("A resumed run stays in its directory. Leave out= out.")
+        return _watched(settings, RunDirectory(resume), *given)
+    project = project or shipped()
+    if out is not None:  # So that interpolations know of it.
+        settings["out"] = out
+    job = compose_job(settings, project, "hydra.run.dir", "hydra.job.env_set")
+    if job.composed.grids:
+        raise UsageError("This experiment is a sweep. Add -m.")
+    directory = RunDirectory(rules.path(str(job.hydra["hydra.run.dir"])))
+    directory.check_free()
+    train = partial(_watched, job.config, directory, *given)
+    if not plugins.customised(job.composed):
+        return train()
+    make_directory(directory.path)
+    return plugins.as_hydra_job(job, directory.path, train)
+
+
+def _watched(
+    request: Config | Settings,
+    directory: RunDirectory,
+    function: EnvFunction | None,
+    listeners: Sequence[Listener],
+    last_words: Callable[[Outcome], object],
+) -> Outcome:
+    """`request` is a new run's config, or the changes with which to resume."""
     with Watchdog(spared=psutil.Process().children()) as stop, suppress(Hung), ExitStack() as held:
         outcome = None
-        config, directory, run = _prepare(settings, out, resume, function, listeners, held)
+        config, run = _prepare(request, directory, function, listeners, held)
         if run is None:
             return Outcome(config, directory.shown, directory.read_summary())
         stop.last_resort = lambda n: last_words(Outcome(config, directory.shown, run.abandon(), n))
@@ -65,32 +100,25 @@ def launch(
 
 
 def _prepare(
-    settings: Settings,
-    out: Path | None,
-    resume: Path | None,
+    request: Config | Settings,
+    directory: RunDirectory,
     function: EnvFunction | None,
     listeners: Sequence[Listener],
     held: ExitStack,
-) -> tuple[Config, RunDirectory, Run | None]:
+) -> tuple[Config, Run | None]:
     """There is no Run for one that has finished."""
-    if resume is None:
-        config = compose(settings)
-        directory = RunDirectory(out or new_directory(ids.short_name(config.env.id)))
-        directory.check_free()
-        run = Run(config, directory, function, listeners, held)
+    if isinstance(request, Config):
+        run = Run(request, directory, function, listeners, held)
         make_directory(directory.path)
         held.enter_context(exclusive(directory.path))
         directory.check_free()  # Another process may have come first.
-        return config, directory, run
-    if out is not None:
-        raise UsageError("A resumed run stays in its directory. Leave out= out.")
-    directory = RunDirectory(resume)
+        return request, run
     directory.read_config()  # Leave no lock file where there is no run.
     held.enter_context(exclusive(directory.path))
-    config = resumed_config(directory, settings)
+    config = resumed_config(directory, request)
     if directory.is_finished(config):
-        return config, directory, None
-    return config, directory, Run(config, directory, function, listeners, held)
+        return config, None
+    return config, Run(config, directory, function, listeners, held)
 
 
 def pop_path(settings: Settings, key: str) -> Path | None:
@@ -101,7 +129,11 @@ def pop_path(settings: Settings, key: str) -> Path | None:
 def launch_from_python(env: Any, keywords: dict[str, Any]) -> dict[str, Any]:
     settings = flatten(_plain(keywords))
     function = env if callable(env) else None
-    if isinstance(env, dict):
+    if isinstance(env, DictConfig):
+        settings = settings_of(env) | settings
+        if not settings.keys() & {"out", "resume"} and (theirs := plugins.callers_directory()):
+            settings["out"] = str(theirs if RunDirectory(theirs).is_free() else theirs / stamp())
+    elif isinstance(env, dict):
         settings = flatten({"env": _plain(env)}) | settings
     elif function or isinstance(env, str):
         settings["env"] = ids.function_id(env) if function else env
@@ -120,6 +152,8 @@ def launch_from_python(env: Any, keywords: dict[str, Any]) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     """Scripts pass paths, tuples and NumPy's numbers where a command line has text and lists."""
+    if isinstance(value, DictConfig | ListConfig):
+        return each_text(OmegaConf.to_container(value, resolve=True), escape)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -9,12 +9,12 @@ from sac_cli.collection.actors import Actor, policy_actor
 from sac_cli.collection.evaluation import CUT_OFF_NOTE, Evaluation, evaluate
 from sac_cli.config import Config, EnvConfig
 from sac_cli.config.schema import KWARGS, Settings
+from sac_cli.config.shorthands import expand
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.make import resolve_id
 from sac_cli.envs.rendering import Film, prepare_window
 from sac_cli.envs.vector import InProcessEnvs
 from sac_cli.errors import UsageError
-from sac_cli.hydra_app.layers import expand
 from sac_cli.hydra_app.trust import stored_task
 from sac_cli.state import random_stream
 from sac_cli.storage.checkpoint import find_checkpoint, read_checkpoint
@@ -35,7 +35,7 @@ def score(
         raise UsageError("An environment either films or shows a window. Drop video or render.")
     file = find_checkpoint(checkpoint)
     saved = read_checkpoint(file)
-    config = _changed(saved.config, expand(env), trust)
+    config = _changed(saved.config, expand(env, lambda *_: {}), trust)
     notes = []
     film = Film(video) if video else None
     if render:

@@ -22,10 +22,10 @@ Summary = dict[str, Any]
 SWEEP_FILE = "sweep.json"
 
 
-def new_directory(group: str) -> Path:
-    """`outputs/<group>/<date>_<time>_<suffix>`. The suffix parts runs that start in one second."""
+def stamp() -> str:
+    """A new directory's name. The suffix parts runs that start in one second."""
     suffix = "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(4))
-    return Path("outputs", group, f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{suffix}")
+    return f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{suffix}"
 
 
 def make_directory(path: Path) -> None:
@@ -81,6 +81,12 @@ class RunDirectory:
                     f"{self.shown} already holds a run or a sweep ({path.name} is there). "
                     "Choose another out=, or carry it on with resume=."
                 )
+
+    def is_free(self) -> bool:
+        with suppress(UsageError):
+            self.check_free()
+            return True
+        return False
 
     def read_config(self) -> Config:
         if not self.config.is_file():

@@ -1,15 +1,16 @@
-"""A sweep's directory: a numbered run directory for each job, written before any job starts."""
+"""A sweep's directory: a run directory for each job, written before any job starts."""
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sac_cli.config import Config, rules
+from sac_cli.config import rules
 from sac_cli.errors import UsageError
 from sac_cli.storage.directory import SWEEP_FILE, RunDirectory
 from sac_cli.storage.files import FORMAT_VERSION, check_version, write_atomically
+from sac_cli.sweeps.job import Job
 
 
 def is_sweep_directory(path: str) -> bool:
@@ -26,11 +27,28 @@ class SweepDirectory:
         if self.path.is_dir() and (jobs := self.jobs()):
             raise UsageError(f"{self.path} already holds {jobs[0].shown}. Choose another out=.")
 
-    def mark(self, kind: str, jobs: int | None, arguments: dict[str, str] | None = None) -> None:
-        """Record that this is a "grid", or a "search" with the arguments that define its study."""
-        content = {"kind": kind, "jobs": jobs, "arguments": arguments}
-        content["format_version"] = FORMAT_VERSION
+    def check_same_study(self, arguments: dict[str, str] | None) -> None:
+        """Free, or holding the search that these arguments define."""
+        stored = self.marking().get("arguments")
+        if stored is None or arguments is None:
+            return self.check_free()
+        idle = {"device", "backend", "threads", "trust", "search"}
+        for key in sorted((stored.keys() | arguments.keys()) - idle):
+            if stored.get(key) != arguments.get(key):
+                raise UsageError(
+                    f"The study in {self.path} has another {key}, and its trials must be "
+                    "comparable. Repeat its command, or choose another out=."
+                )
+        return None
+
+    def mark(self, **facts: Any) -> None:
+        """Record its `kind`, its `jobs` at once, a study's `arguments`, or its jobs' `names`."""
+        content = self.marking() | facts | {"format_version": FORMAT_VERSION}
         write_atomically(self._file, json.dumps(content).encode())
+
+    def stored_jobs(self) -> int | None:
+        jobs = self.marking().get("jobs")
+        return jobs if type(jobs) is int and jobs > 0 else None
 
     def marking(self) -> dict[str, Any]:
         if not self._file.is_file():
@@ -42,27 +60,43 @@ class SweepDirectory:
         check_version(self._file, content.get("format_version"))
         return content
 
+    def _names(self) -> dict[int, str]:
+        """Each job's subdirectory, by its number. That is its name unless another was recorded."""
+        folders = (path.name for path in self.path.glob("*") if path.is_dir())
+        recorded = {int(n): str(name) for n, name in (self.marking().get("names") or {}).items()}
+        tops = {Path(name).parts[0] for name in recorded.values()}
+        names = {int(name): name for name in folders if name.isdecimal() and name not in tops}
+        inside = {n: name for n, name in recorded.items() if is_inside(name)}
+        return dict(sorted((names | inside).items()))
+
     def jobs(self) -> list[RunDirectory]:
-        numbered = [path for path in self.path.iterdir() if path.name.isdecimal() and path.is_dir()]
-        return [RunDirectory(path) for path in sorted(numbered, key=lambda path: int(path.name))]
+        return [RunDirectory(self.path / name) for name in self._names().values()]
 
     def job(self, number: int) -> RunDirectory:
-        return RunDirectory(self.path / str(number))
+        return RunDirectory(self.path / self._names().get(number, str(number)))
 
-    def add(self, configs: Mapping[int, Config]) -> list[RunDirectory]:
-        """New jobs with these numbers: all of them, or none."""
-        jobs = [self.job(number) for number in configs]
-        made: list[RunDirectory] = []
+    def next_number(self) -> int:
+        return max(self._names(), default=-1) + 1
+
+    def add(self, new: Sequence[Job], **facts: Any) -> None:
+        """All of them or none. The mark comes last, so a grid half written is never resumed."""
+        names = {str(j.number): j.directory.shown.relative_to(self.path).as_posix() for j in new}
+        names = (self.marking().get("names") or {}) | {n: v for n, v in names.items() if n != v}
+        made = []
         try:
-            for job, config in zip(jobs, configs.values(), strict=True):
-                job.path.mkdir()
-                made.append(job)
-                job.write_config(config)
-        except OSError:
-            self.remove(made)
+            for job in new:
+                job.directory.check_free()
+                if not job.directory.path.exists():
+                    job.directory.path.mkdir(parents=True)
+                    made.append(job.directory.path)
+                job.directory.write_config(job.config)
+            self.mark(names=names, **facts)
+        except (OSError, UsageError):
+            for path in made:
+                shutil.rmtree(path)
             raise
-        return jobs
 
-    def remove(self, not_begun: list[RunDirectory]) -> None:
-        for job in not_begun:
-            shutil.rmtree(job.path)
+
+def is_inside(subdirectory: str) -> bool:
+    path = Path(subdirectory)
+    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts

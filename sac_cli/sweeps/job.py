@@ -1,10 +1,13 @@
 """One job of a sweep: `sac-train resume=DIR` in a process of its own, whoever launches it."""
 
+import os
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from sac_cli.config import Config
 from sac_cli.errors import UsageError
 from sac_cli.processes import kill_family
 from sac_cli.storage.directory import RunDirectory, exclusive
@@ -16,9 +19,12 @@ DISK_FULL = 74  # A job's exit status, since it may have no room to say so in a 
 @dataclass(frozen=True)
 class Job:
     directory: RunDirectory
-    arguments: tuple[str, ...]  # Besides resume=DIR.
+    config: Config
     memory: int = 0
-    threads: int = 1
+    number: int = 0
+    changes: tuple[str, ...] = ()  # To the settings in its directory.
+    variables: Mapping[str, str] = field(default_factory=dict)  # Of `hydra.job.env_set`.
+    chdir: bool = False
 
 
 class JobProcess:
@@ -29,11 +35,15 @@ class JobProcess:
         self._asked_to_stop = False
         self._output = job.directory.path / OUTPUT_FILE
         self._summary_before = job.directory.summary_stamp()
-        command = ["-P", "-m", "sac_cli.cli.job", f"resume={job.directory.path}", *job.arguments]
+        # The sweep has had the user's word for all that the job names.
+        arguments = f"resume={job.directory.path}", f"env={job.config.env.id}", "trust=true"
+        command = ["-P", "-m", "sac_cli.cli.job", *arguments, *job.changes]
         with self._output.open("ab") as output:
             self._output_start = output.tell()
             self._process = subprocess.Popen(
                 [sys.executable, *command],
+                env=os.environ | dict(job.variables),
+                cwd=job.directory.path if job.chdir else None,
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,

@@ -1,31 +1,128 @@
 """Checking every job before the first one starts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
+from pathlib import Path
+from typing import Any
 
 from sac_cli.agent.spec import AgentSpec
-from sac_cli.config import Config
+from sac_cli.config import Config, rules
+from sac_cli.config.schema import Settings
 from sac_cli.envs import ids
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.make import resolve_id
 from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import EnvError, UsageError
-from sac_cli.hydra_app.overrides import choices, single_values
-from sac_cli.hydra_app.resume import resumed_config
+from sac_cli.hydra_app import layers
+from sac_cli.hydra_app.overrides import as_text, choices, ends_of, single_values, split
+from sac_cli.hydra_app.plugins import customised
+from sac_cli.hydra_app.project import Project
 from sac_cli.hydra_app.trust import pop_trust
 from sac_cli.learners.backends import choose_backend
 from sac_cli.learners.contract import Optimisation
 from sac_cli.runs.checks import check_fit, check_target_entropy, memory_needed, starting_weights
+from sac_cli.runs.resuming import resumed_config
 from sac_cli.state import derived_seed
 from sac_cli.storage.directory import RunDirectory
+from sac_cli.sweeps.directory import SweepDirectory, is_inside
 from sac_cli.sweeps.job import Job
+
+_PER_JOB = "hydra.sweep.subdir", "hydra.job.env_set"
+
+
+def sweep_directory(first_job: Sequence[str], project: Project) -> Path:
+    job = _compose(single_values(split(first_job)), {}, project, "hydra.sweep.dir")
+    return rules.path(str(job.hydra["hydra.sweep.dir"]))
+
+
+def corners_of(space: Mapping[str, str], fixed: Mapping[str, str]) -> list[list[str]]:
+    """Jobs that have, between them, each end of each of a search's ranges."""
+    ends = {key: [as_text(key, end) for end in ends_of(key, text)] for key, text in space.items()}
+    first = dict(fixed) | {key: values[0] for key, values in ends.items()}
+    corners = [{}, *({key: end} for key, values in ends.items() for end in values[1:])]
+    return [[f"{key}={text}" for key, text in (first | corner).items()] for corner in corners]
+
+
+def _compose(
+    settings: Settings, idle: dict[str, UsageError], project: Project, *keys: str, **place: Any
+) -> layers.Job:
+    """Moves the settings that have no effect in this job from `settings` to `idle`."""
+    while True:
+        try:
+            return layers.compose_job(settings, project, *keys, **place)
+        except layers.NoEffect as error:
+            if error.key not in settings:
+                raise
+            del settings[error.key]
+            idle[error.key] = error
 
 
 class Planner:
-    def __init__(self, on_this_machine: bool) -> None:
+    def __init__(self, project: Project, sweep: SweepDirectory, on_this_machine: bool) -> None:
         """A cluster's nodes have their own memory and devices, so those are not checked here."""
-        self._on_this_machine = on_this_machine
+        self._project, self._sweep, self._on_this_machine = project, sweep, on_this_machine
         self._spaces: dict[str, Spaces | None] = {}
+
+    def compose(
+        self, batch: Sequence[Sequence[str]], first: int = 0, distinct: bool = True
+    ) -> list[layers.Job]:
+        """`distinct` is for a grid, where the same job twice would pass for two seeds.
+
+        There a setting need not matter in every job, but must in one.
+        """
+        jobs: dict[object, layers.Job] = {}
+        idle: dict[str, UsageError] = {}
+        effective: set[str] = set()
+        for index, overrides in enumerate(batch):
+            try:
+                settings, place = single_values(split(overrides)), self._sweep.path
+                number = first + len(jobs)
+                job = _compose(settings, idle, self._project, *_PER_JOB, number=number, sweep=place)
+            except UsageError as error:
+                swept = " ".join(o for o in overrides if not all(o in other for other in batch))
+                where = f" (In the job with {swept}. No job was started.)"
+                raise UsageError(f"{error}{where if swept else ''}") from None
+            effective |= settings.keys()
+            jobs.setdefault(repr(job.config) if distinct else index, job)
+        for key in idle.keys() - effective if distinct else ():
+            raise idle[key]
+        return list(jobs.values())
+
+    def new_jobs(
+        self, batch: Sequence[Sequence[str]], first: int, distinct: bool, placed: bool = True
+    ) -> list[Job]:
+        """Checked, and numbered from `first`. If `placed`, each needs a directory of its own."""
+        jobs, names = [], set()
+        for number, job in enumerate(self.compose(batch, first, distinct), start=first):
+            for key in set(customised(job.composed)) & {"hydra.output_subdir", "hydra.job_logging"}:
+                raise UsageError(f"{key} has no effect on a sweep's jobs. Leave it out.")
+            self.check(job.config)
+            if job.config.init and (spaces := self._spaces_of(job.config)):
+                starting_weights(job.config, spaces)
+            name = str(job.hydra["hydra.sweep.subdir"])
+            if placed and (Path(name) in names or not is_inside(name)):
+                raise UsageError(
+                    f"hydra.sweep.subdir gives {name!r}, but each job needs a directory of its own "
+                    "inside the sweep's. Add ${hydra.job.num} to it."
+                )
+            names.add(Path(name))
+            variables = {key: str(value) for key, value in job.hydra["hydra.job.env_set"].items()}
+            directory, chdir = (
+                RunDirectory(self._sweep.path / name),
+                job.composed.hydra["job"]["chdir"],
+            )
+            jobs.append(
+                Job(
+                    directory,
+                    job.config,
+                    self._memory(job.config),
+                    number,
+                    (),
+                    variables,
+                    bool(chdir),
+                )
+            )
+        return jobs
 
     def check(self, config: Config) -> None:
         if spaces := self._spaces_of(config):
@@ -36,16 +133,9 @@ class Planner:
                     config.backend, AgentSpec.of(config, spaces), Optimisation.of(config)
                 )
 
-    def check_new(self, config: Config) -> None:
-        self.check(config)
-        if config.init and (spaces := self._spaces_of(config)):
-            starting_weights(config, spaces)
-
-    def job(self, directory: RunDirectory, config: Config, changes: Sequence[str] = ()) -> Job:
+    def _memory(self, config: Config) -> int:
         spaces = self._spaces_of(config)
-        memory = memory_needed(config, spaces) if spaces else 0
-        arguments = (f"env={config.env.id}", "trust=true", *changes)  # The sweep has asked.
-        return Job(directory, arguments, memory, config.threads)
+        return memory_needed(config, spaces) if spaces else 0
 
     def unfinished(self, directories: Sequence[RunDirectory], texts: dict[str, str]) -> list[Job]:
         """The jobs that `resume=` has to run, with the changes in `texts`."""
@@ -68,7 +158,8 @@ class Planner:
             )
             if not directory.is_finished(config):
                 self.check(config)
-                jobs.append(self.job(directory, config, [f"{k}={v}" for k, v in changes.items()]))
+                arguments = tuple(f"{key}={text}" for key, text in changes.items())
+                jobs.append(Job(directory, config, self._memory(config), changes=arguments))
         return jobs
 
     def _spaces_of(self, config: Config) -> Spaces | None:

@@ -12,7 +12,9 @@ from pathlib import Path
 
 import psutil
 
-from sac_cli.hydra_app.plugins import HydraSetup
+from sac_cli.hydra_app.overrides import as_text
+from sac_cli.hydra_app.plugins import SweepPlugins
+from sac_cli.reports.labels import differences
 from sac_cli.runs.checks import machine_memory
 from sac_cli.sweeps.job import DISK_FULL, Job, JobProcess
 
@@ -26,7 +28,7 @@ def cores() -> int:
 
 def jobs_at_once(jobs: Sequence[Job], asked: int | None) -> int:
     """As many as asked for, or as there are cores for, and no more than fit in memory."""
-    wanted = asked or cores() // max(job.threads for job in jobs)
+    wanted = asked or cores() // max(job.config.threads for job in jobs)
     memory = min(psutil.virtual_memory().available, machine_memory())
     for fitting, job in enumerate(sorted(jobs, key=lambda job: -job.memory)):
         memory -= job.memory
@@ -71,13 +73,17 @@ def _raise_if_disk_full(status: int) -> None:
 
 
 def run_with_launcher(
-    jobs: Sequence[Job], at_once: int | None, should_stop: Callable[[], bool], hydra: HydraSetup
+    jobs: Sequence[Job],
+    at_once: int | None,
+    should_stop: Callable[[], bool],
+    plugins: SweepPlugins,
+    directory: Path,
 ) -> None:
     """Jobs go on while a file is there. Its removal reaches other machines, and needs no room.
 
     The launcher itself must not be interrupted: joblib would kill its jobs before they save.
     """
-    go_file = jobs[0].directory.path.parent / ".running"
+    go_file = directory.absolute() / ".running"
     go_file.touch()
     done = threading.Event()
 
@@ -87,9 +93,10 @@ def run_with_launcher(
                 go_file.unlink(missing_ok=True)
 
     threading.Thread(target=pass_on_stop, daemon=True).start()
-    by_name = {job.directory.path.name: job for job in jobs}
+    varying = differences([job.config.settings() for job in jobs])  # For the launcher to show.
+    overrides = [[f"++{k}={as_text('', v)}" for k, v in one.items()] for one in varying]
     try:
-        hydra.launch(partial(_in_worker, by_name, go_file, os.getpid()), list(by_name), at_once)
+        plugins.pass_on(partial(_in_worker, jobs, go_file, os.getpid()), overrides, at_once)
         if not (go_file.exists() or should_stop()):
             _raise_if_disk_full(DISK_FULL)
     finally:
@@ -97,12 +104,12 @@ def run_with_launcher(
         go_file.unlink(missing_ok=True)
 
 
-def _in_worker(jobs: dict[str, Job], go_file: Path, sweep_pid: int, name: str) -> None:
-    if os.getpid() != sweep_pid:
+def _in_worker(jobs: Sequence[Job], go_file: Path, sweep_pid: int, index: int) -> None:
+    if os.getpid() != sweep_pid and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, signal.SIG_IGN)
     if not go_file.exists():
         return
-    process = JobProcess(jobs[name])
+    process = JobProcess(jobs[index])
     try:
         while process.is_running() and go_file.exists():
             time.sleep(0.1)

@@ -1,61 +1,88 @@
 """A sweep from start to end: a new grid, a resumed one, or a search."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 
 from sac_cli.config import Config, rules
-from sac_cli.config.schema import Settings
 from sac_cli.errors import RunError, UsageError, write_error
-from sac_cli.hydra_app.grid import compose_job, grid
-from sac_cli.hydra_app.layers import NoEffect
-from sac_cli.hydra_app.overrides import ends_of, is_sweep, single_values, split
-from sac_cli.hydra_app.plugins import HydraSetup
+from sac_cli.hydra_app.grid import grid, master, parameters
+from sac_cli.hydra_app.overrides import is_sweep, single_values
+from sac_cli.hydra_app.plugins import SweepPlugins
+from sac_cli.hydra_app.project import Project
 from sac_cli.runs.launch import pop_path
 from sac_cli.runs.signals import StopRequest
-from sac_cli.storage.directory import RunDirectory, exclusive, make_directory, new_directory
+from sac_cli.storage.directory import RunDirectory, exclusive, make_directory
 from sac_cli.sweeps.directory import SweepDirectory
 from sac_cli.sweeps.failures import Failures, in_starting_order
 from sac_cli.sweeps.job import Job
-from sac_cli.sweeps.planning import Planner
+from sac_cli.sweeps.planning import Planner, corners_of, sweep_directory
 from sac_cli.sweeps.scheduling import jobs_at_once, run_here, run_with_launcher
+from sac_cli.sweeps.study import Study
 
 # Shows jobs while they run. It is told how many run at once, where that is known.
-Watch = Callable[[Sequence[RunDirectory], int | None, StopRequest], AbstractContextManager[object]]
+Watch = Callable[[Path, Sequence[Job], int | None, StopRequest], AbstractContextManager[object]]
+
+
+class _Stopped(BaseException):
+    """Ends a sweeper's loop."""
 
 
 class Sweep:
-    def __init__(self, arguments: dict[str, str], watch: Watch) -> None:
-        self._texts, self._watch = dict(arguments), watch
-        own = arguments.keys() & {"out", "resume", "jobs"}
-        options = single_values({key: self._texts.pop(key) for key in own})
-        out, resume = pop_path(options, "out"), pop_path(options, "resume")
-        if out and resume:
+    def __init__(self, arguments: dict[str, str], project: Project, watch: Watch) -> None:
+        texts, self._project, self._watch = dict(arguments), project, watch
+        options = single_values(
+            {key: texts.pop(key) for key in texts.keys() & {"out", "resume", "jobs"}}
+        )
+        out, self._resume = pop_path(options, "out"), pop_path(options, "resume")
+        if out and self._resume:
             raise UsageError("A resumed sweep stays in its directory. Leave out= out.")
-        self._resuming = resume is not None
-        self._jobs = rules.checked("jobs", options.get("jobs"), rules.optional(rules.count(1)))
-        self.directory = SweepDirectory(resume or out or new_directory("sweeps"))
-        self._hydra = HydraSetup(self._texts, self.directory.path)
-        self.is_search = self._hydra.search is not None
-        self._planner = Planner(on_this_machine=self._hydra.launcher != "slurm")
+        jobs = rules.checked("jobs", options.get("jobs"), rules.optional(rules.count(1)))
+        composed = master(texts, project)
+        if composed.hydra["sweeper"]["_target_"].endswith("OptunaSweeper") and not parameters(
+            composed
+        ):
+            composed = master(texts := {"search": "sac"} | texts, project)
+        self._texts, self._space = texts, dict[str, str]()
+        self.has_sweeper = not composed.hydra["sweeper"]["_target_"].endswith(".BasicSweeper")
+        if self.has_sweeper:
+            self._split_off_space(parameters(composed))
+        self._samples = corners_of(self._space, self._texts) if self.has_sweeper else None
+        if self._samples is None and self._resume is None:
+            self._samples = grid(texts, project)
+        path = self._resume or out or sweep_directory((self._samples or [[]])[0], project)
+        self.directory = SweepDirectory(path)
+        self._plugins = SweepPlugins(composed, path, jobs or self.directory.stored_jobs())
+        self.is_search = self._plugins.sweeper == "OptunaSweeper"
+        self._planner = Planner(project, self.directory, self._plugins.is_local)
+        self._study: Study | None = None
+        self._failures, self._held = Failures(), ExitStack()
         self.stop = StopRequest()
         self.attempted: set[Path] = set()
-        self._failures = Failures()
+
+    def _split_off_space(self, filed: dict[str, str]) -> None:
+        """A typed key is fixed, or gets the range typed."""
+        if any(key.startswith("alpha.") for key in self._texts):
+            filed.pop("alpha", None)
+        self._arguments = filed | self._texts
+        self._space = {key: text for key, text in self._arguments.items() if is_sweep(key, text)}
+        self._texts = {key: text for key, text in self._arguments.items() if key not in self._space}
 
     def configs(self) -> list[Config]:
-        if self.is_search:
+        if self.has_sweeper:
             raise UsageError("A search chooses its settings as it goes. Drop --cfg job.")
-        return grid(self._texts)
+        return [job.config for job in self._planner.compose(self._samples or [])]
 
     def run(self) -> None:
         try:
-            if self._resuming:
-                self._resume()
-            elif self.is_search:
-                self._search()
-            else:
-                self._grid()
+            with self._held, suppress(_Stopped):
+                if self._resume:
+                    self._carry_on()
+                elif self.has_sweeper:
+                    self._search()
+                else:
+                    self.directory.check_free()
+                    self._plugins.sweep(self, {}, self._samples)
         except OSError as error:
             begun = self.directory.marking()
             state = (
@@ -67,138 +94,103 @@ class Sweep:
         if self._failures.common_cause:
             raise RunError(self._failures.message())
 
-    def should_stop(self) -> bool:
-        return self.stop() or self._failures.stop_the_sweep()
+    def __call__(self, _: object) -> None:
+        raise UsageError(
+            "This sweeper runs jobs by itself, and not through a launcher. Choose another."
+        )
 
-    def _grid(self) -> None:
-        self.directory.check_free()
-        configs = self.configs()
-        for config in configs:
-            self._planner.check_new(config)
-        make_directory(self.directory.path)
-        with exclusive(self.directory.path), self.stop:
+    def run_batch(
+        self, batch: Sequence[Sequence[str]], at_once: int | None
+    ) -> list[float | Exception]:
+        """What our launcher does. Returns each job's final return, or why it has none."""
+        if self.has_sweeper:
+            fixed = [f"{key}={text}" for key, text in self._texts.items()]
+            batch = [[*fixed, *overrides] for overrides in batch]
+        first = (
+            self._study.open_trials()[-len(batch)] if self._study else self.directory.next_number()
+        )
+        jobs = self._planner.new_jobs(batch, first, distinct=not self.has_sweeper)
+        if not self.has_sweeper:  # Only now that every job has been checked.
+            self._take_directory()
             self.directory.check_free()
-            jobs = self.add(dict(enumerate(configs)))
-            try:  # Last, so that a grid half written is never resumed.
-                self.directory.mark("grid", self._jobs)
-            except OSError:
-                self.directory.remove([job.directory for job in jobs])
-                raise
-            self.execute(jobs)
+        self.directory.add(jobs, kind="search" if self._study else "grid", jobs=at_once)
+        self._execute(jobs)
+        returns = self._returns({job.number: job.directory for job in jobs})
+        if self._should_stop():
+            if self._study:
+                self._study.tell(returns)
+            raise _Stopped
+        return list(returns.values())
 
-    def _resume(self) -> None:
+    def _carry_on(self) -> None:
         if self.is_search or self.directory.marking().get("kind") == "search":
             raise UsageError(
                 "A search is not resumed but continued: repeat its command with "
                 f"out={self.directory.path}, and new trials join the stored study."
             )
-        with exclusive(self.directory.path):
-            jobs = self._planner.unfinished(self.directory.jobs(), self._texts)
-            if self._jobs:
-                self.directory.mark("grid", self._jobs)
-            self._jobs = self._jobs or self._stored_jobs()
-            with self.stop:
-                self.execute(jobs)
-
-    def _stored_jobs(self) -> int | None:
-        jobs = self.directory.marking().get("jobs")
-        return jobs if type(jobs) is int and jobs > 0 else None
+        self._held.enter_context(exclusive(self.directory.path))
+        changes = {key: text for key, text in self._texts.items() if key != "experiment"}
+        jobs = self._planner.unfinished(self.directory.jobs(), changes)
+        self.directory.mark(jobs=self._plugins.jobs)
+        self._held.enter_context(self.stop)
+        self._execute(jobs)
 
     def _search(self) -> None:
-        shipped = self._hydra.search_space()
-        if any(key.startswith("alpha.") for key in self._texts):
-            shipped.pop("alpha", None)
-        texts = shipped | self._texts
-        self._check_same_study(texts)
-        space = {key: text for key, text in texts.items() if is_sweep(key, text)}
-        fixed = single_values({key: text for key, text in texts.items() if key not in space})
-        for key in space.keys() & {"env", "env.id", "seed"}:
-            raise UsageError(f"A search would only pick the easiest {key}. Give it one value.")
+        self.directory.check_same_study(self._arguments if self.is_search else None)
         # Trials cannot be known in advance, but the ends of each range can be checked.
-        first = {key: ends_of(key, text)[0] for key, text in space.items()}
-        corners = [{key: end} for key, text in space.items() for end in ends_of(key, text)]
-        idle: dict[str, NoEffect] = {}
-        used = [fixed | first | corner for corner in [{}, *corners]]
-        samples = [compose_job(settings, idle) for settings in used]
-        for key in idle.keys() - {key for settings in used for key in settings}:
-            raise idle[key]
-        for config in samples:
-            self._planner.check_new(config)
-            if not config.eval.episodes:
+        samples = self._planner.new_jobs(self._samples or [], 0, distinct=True, placed=False)
+        if self.is_search:
+            for key in self._space.keys() & {"env", "env.id", "seed"}:
+                raise UsageError(f"A search would only pick the easiest {key}. Give it one value.")
+            if not all(job.config.eval.episodes for job in samples):
                 raise UsageError("A search needs returns to compare. Raise eval.episodes.")
-        sized = [self._planner.job(RunDirectory(self.directory.path), c) for c in samples]
+        self._take_directory()
+        if self.is_search:
+            self.directory.mark(kind="search", arguments=self._arguments, jobs=self._plugins.jobs)
+            at_once = self._plugins.jobs or jobs_at_once(samples, None)
+            study = self._study = Study(
+                self._plugins.config.hydra.sweeper, self.directory.path, at_once
+            )
+            waiting = [self.directory.job(number) for number in study.open_trials()]
+            self._execute(self._planner.unfinished(waiting, {"trust": "true"}))
+            study.tell(self._returns(dict(zip(study.open_trials(), waiting, strict=True))))
+            if self._should_stop():
+                return
+        try:
+            self._plugins.sweep(self, self._space, None)
+        except (ValueError, TypeError) as error:  # No trial finished, or it cannot use the space.
+            raise RunError(f"The sweeper gave up: {error}") from None
 
+    def _take_directory(self) -> None:
         make_directory(self.directory.path)
-        with exclusive(self.directory.path), self.stop:
-            self._jobs = self._jobs or self._stored_jobs()
-            self.directory.mark("search", self._jobs, texts)
-            at_once = self._jobs or jobs_at_once(sized, None)
-            self._hydra.run_search(space, _Trials(self, fixed), at_once)
+        self._held.enter_context(exclusive(self.directory.path))
+        self._held.enter_context(self.stop)
 
-    def _check_same_study(self, texts: dict[str, str]) -> None:
-        stored = self.directory.marking().get("arguments")
-        if stored is None:
-            self.directory.check_free()
-            return
-        for key in sorted(
-            (stored.keys() | texts.keys()) - {"device", "backend", "threads", "trust"}
-        ):
-            if stored.get(key) != texts.get(key):
-                raise UsageError(
-                    f"The study in {self.directory.path} has another {key}, and its trials must "
-                    "be comparable. Repeat its command, or choose another out=."
-                )
+    def _should_stop(self) -> bool:
+        return self.stop() or self._failures.stop_the_sweep()
 
-    def add(self, configs: Mapping[int, Config]) -> list[Job]:
-        return list(map(self._planner.job, self.directory.add(configs), configs.values()))
-
-    def unfinished(self, directories: Sequence[RunDirectory]) -> list[Job]:
-        """Of a search, whose command has been repeated with all that the trials name."""
-        return self._planner.unfinished(directories, {"trust": "true"})
-
-    def execute(self, jobs: Sequence[Job]) -> None:
+    def _execute(self, jobs: Sequence[Job]) -> None:
         if not jobs:
             return
-        jobs = in_starting_order(jobs)
+        jobs, plugins = in_starting_order(jobs), self._plugins
         self._failures.expect(jobs)
         self.attempted |= {job.directory.path for job in jobs}
-        here = jobs_at_once(jobs, self._jobs)
-        at_once = self._jobs if self._hydra.launcher == "slurm" else here
-        with self._watch([job.directory for job in jobs], at_once, self.stop):
-            if self._hydra.launcher is None:
-                run_here(jobs, here, self.should_stop)
+        here = jobs_at_once(jobs, plugins.jobs)
+        at_once = here if plugins.is_local else plugins.jobs
+        with self._watch(self.directory.path, jobs, at_once, self.stop):
+            if plugins.passes_on:
+                at_once = at_once and min(at_once, len(jobs))
+                run_with_launcher(jobs, at_once, self._should_stop, plugins, self.directory.path)
             else:
-                run_with_launcher(
-                    jobs, at_once and min(at_once, len(jobs)), self.should_stop, self._hydra
-                )
+                run_here(jobs, here, self._should_stop)
 
-
-@dataclass
-class _Trials:
-    """A trial's job has the trial's number."""
-
-    sweep: Sweep
-    fixed: Settings
-
-    def start(self, arguments: Mapping[int, Sequence[str]]) -> dict[int, float | None]:
-        configs = {
-            number: compose_job(self.fixed | single_values(split(proposal)), {})
-            for number, proposal in arguments.items()
-        }
-        self.sweep.execute(self.sweep.add(configs))
-        return self._returns(list(arguments))
-
-    def resume(self, numbers: Sequence[int]) -> dict[int, float | None]:
-        self.sweep.execute(self.sweep.unfinished(list(map(self.sweep.directory.job, numbers))))
-        return self._returns(numbers)
-
-    def should_stop(self) -> bool:
-        return self.sweep.should_stop()
-
-    def _returns(self, numbers: Sequence[int]) -> dict[int, float | None]:
-        summaries = {number: self.sweep.directory.job(number).read_summary() for number in numbers}
-        return {
-            number: summary.get("final_return")
-            for number, summary in summaries.items()
-            if summary.get("status") in ("finished", "failed") or not self.should_stop()
-        }
+    def _returns(self, jobs: dict[int, RunDirectory]) -> dict[int, float | Exception]:
+        """Of those that have ended, which is all of them unless the sweep is stopping."""
+        returns: dict[int, float | Exception] = {}
+        for number, directory in jobs.items():
+            summary = directory.read_summary()
+            if summary.get("status") == "finished":
+                returns[number] = summary["final_return"]
+            elif summary.get("status") == "failed" or not self._should_stop():
+                returns[number] = RunError(f"{directory.shown}: {summary.get('error')}")
+        return returns

@@ -4,19 +4,19 @@ import shlex
 import gymnasium as gym
 import pytest
 
-from sac_cli.hydra_app import library
-from sac_cli.hydra_app.grid import grid
+from sac_cli.config.schema import DEFAULTS
 from sac_cli.hydra_app.layers import compose
 from sac_cli.hydra_app.overrides import single_values, split
-from tests.helpers import ROOT, quick_train
+from sac_cli.hydra_app.project import shipped
+from tests.helpers import ROOT, grid, quick_train
 
-TASKS = library.options("env")
+TASKS = shipped().folders.options("env")
 PAPERS = ("Hopper", "Walker2d", "HalfCheetah", "Ant", "Humanoid")
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_preset_holds_only_differences_and_serves_every_version(task):
-    preset, base = library.load(f"env/{task}"), library.load("config")
+    preset, base = shipped().option("env", task), DEFAULTS
     assert "algo" not in preset and all(base[key] != value for key, value in preset.items())
     versions = [env for env in gym.registry if env.startswith(f"{task}-v")]
     assert versions
@@ -36,7 +36,7 @@ def test_a_preset_trains(task):
 def test_the_papers_tasks_keep_the_papers_settings(task):
     warmup = 10_000 if task in ("HalfCheetah", "Ant") else 1_000
     papers = {"total_steps": 1_000_000, "warmup_steps": warmup}
-    assert library.load("config") | library.load(f"env/{task}") == library.load("config") | papers
+    assert DEFAULTS | shipped().option("env", task) == DEFAULTS | papers
 
 
 def test_a_task_whose_name_only_starts_alike_gets_no_preset():
@@ -44,7 +44,7 @@ def test_a_task_whose_name_only_starts_alike_gets_no_preset():
     assert compose({"env": "BipedalWalkerHardcore-v3"}).total_steps == 100_000
 
 
-@pytest.mark.parametrize("name", library.options("experiment"))
+@pytest.mark.parametrize("name", shipped().folders.options("experiment"))
 def test_an_experiment_holds_every_run_that_is_reported_for_it(name):
     with (ROOT / "benchmarks/results/runs.csv").open() as file:
         reported = [row for row in csv.DictReader(file) if row["experiment"] == name]

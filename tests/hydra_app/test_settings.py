@@ -9,16 +9,15 @@ from hypothesis import strategies as st
 
 from sac_cli import UsageError
 from sac_cli.cli.train import HELP
+from sac_cli.config import listing
 from sac_cli.config.files import dump_yaml, read_yaml
 from sac_cli.config.references import constructor_arguments, each_text, escape
 from sac_cli.config.schema import KEYS
-from sac_cli.hydra_app import library
-from sac_cli.hydra_app.grid import grid
 from sac_cli.hydra_app.layers import compose
 from sac_cli.hydra_app.overrides import as_text, single_values, split
-from sac_cli.hydra_app.spelling import repeat_command
+from sac_cli.reports.labels import repeat_command
 from sac_cli.storage.directory import RunDirectory
-from tests.helpers import ROOT
+from tests.helpers import ROOT, grid
 
 
 def typed(line):
@@ -128,7 +127,6 @@ def test_bad_files_are_refused_quickly_by_their_cause(content, message):
         ("algo=sac_plus critic.bins=1", "critic.bins must be a whole number, 2 or more"),
         ("eval=3", "eval is a section"),
         ("gamma=0,99", "add -m"),
-        ("gamma=0.9 gamma=0.8", "gamma is given twice"),
         ("--gamma 0.9", "key=value"),
         ("gamma=1.5", "gamma must be a number from 0 to 1"),
         ("eval.every=5.000", "ambiguous"),
@@ -203,8 +201,6 @@ def test_another_algorithm_replaces_the_one_that_a_runs_config_spells_out(old, n
 def test_every_key_has_a_comment_and_is_documented():
     for path in (ROOT / "configs").rglob("*.yaml"):
         for line in path.read_text().splitlines():
-            assert not re.match(r" *\w+: [^#]+$", line), f"{path.name}: {line}"
-    assert set(library.load("config")) == set(KEYS) - {"env.kwargs"}
-    reference = (ROOT / "docs" / "configuration.md").read_text()
-    for key in set(KEYS) - {"env.id", "alpha.learned"}:
-        assert key in HELP and f"`{key}" in reference
+            assert not re.match(r" *(?!env:)\w+: [^#]+$", line), f"{path.name}: {line}"
+    assert listing.table() in (ROOT / "docs" / "configuration.md").read_text()
+    assert all(f"\n  {key}=" in HELP for key in KEYS) and max(map(len, HELP.splitlines())) <= 80

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sac_cli.hydra_app import library
+from sac_cli.hydra_app.project import shipped
 from sac_cli.learners.fused import network
 from tests.helpers import learner_for, random_inputs, same_weights
 
 SMALL = {"networks.hidden": [24, 20], "batch_size": 33}
 
 
-@pytest.fixture(params=library.options("algo"))
+@pytest.fixture(params=shipped().folders.options("algo"))
 def algo(request):
     return request.param
 
@@ -41,7 +41,7 @@ def compare_one_update(observation_size, action_size, change=None, **settings):
 
 
 @given(
-    algo=st.sampled_from(library.options("algo")),
+    algo=st.sampled_from(shipped().folders.options("algo")),
     alpha=st.sampled_from(["learned", 0.3, 0]),
     hidden=st.lists(st.sampled_from([1, 7, 16, 63, 64, 65, 128, 131]), min_size=1, max_size=3),
     critic=st.none() | st.lists(st.sampled_from([3, 64, 100, 200]), min_size=1, max_size=3),

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from sac_cli.hydra_app.layers import compose
 from sac_cli.storage.directory import RunDirectory
 from sac_cli.sweeps import scheduling
 from sac_cli.sweeps.job import Job
@@ -135,7 +136,9 @@ def test_no_more_jobs_at_once_than_cores_and_memory_allow(monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=100, total=200))
 
     def at_once(memory, threads=1, asked=None):
-        return scheduling.jobs_at_once([Job(None, (), memory, threads)] * 20, asked)
+        return scheduling.jobs_at_once(
+            [Job(None, compose({"threads": threads}), memory)] * 20, asked
+        )
 
     assert [at_once(1), at_once(1, threads=2), at_once(1, asked=12)] == [8, 4, 12]
     assert [at_once(30), at_once(30, asked=12), at_once(150)] == [3, 3, 1]

@@ -6,8 +6,8 @@ from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.vector import InProcessEnvs
-from sac_cli.hydra_app import library
 from sac_cli.hydra_app.layers import compose
+from sac_cli.hydra_app.project import shipped
 from sac_cli.learners.torch import categorical, equations
 from sac_cli.training.assembly import make_trainer
 from tests.helpers import learner_for, random_inputs
@@ -20,7 +20,7 @@ OWNERS = {
     "alpha_loss": {"log_alpha"},
 }
 
-every_algo = pytest.mark.parametrize("algo", library.options("algo"))
+every_algo = pytest.mark.parametrize("algo", shipped().folders.options("algo"))
 
 
 @every_algo

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 
 from sac_cli.config import Config
 from sac_cli.config.references import each_text, escape
-from sac_cli.config.schema import Settings
-from sac_cli.hydra_app import library
+from sac_cli.config.schema import DEFAULTS, Settings
 from sac_cli.hydra_app.layers import defaults
 from sac_cli.hydra_app.overrides import as_text, command
+from sac_cli.hydra_app.project import shipped
 
 
 def typed_form(settings: Settings) -> Settings:
     """With the shorthands `env=ID` and `alpha=0.2` or `alpha=learned`."""
     rest = dict(settings)
     typed = {"env": rest.pop("env.id"), "algo": rest.pop("algo")}
-    usual = library.choice("alpha", "learned")
+    usual = shipped().option("alpha", "learned")
     if rest.pop("alpha.learned"):
         typed["alpha"] = "learned"
     else:
@@ -38,7 +38,7 @@ def without_algorithm_defaults(
     """Where algorithms differ, leave out the settings that come with the word `algo=sac_plus`."""
     if len(algos := {config.algo for config in configs}) == 1:
         return list(settings)
-    recipes = {key for algo in algos for key in library.choice("algo", algo)} - {"algo"}
+    recipes = {key for algo in algos for key in shipped().option("algo", algo)} - {"algo"}
     return differences(
         [
             {key: value for key, value in one.items() if key not in recipes}
@@ -55,7 +55,7 @@ def label(settings: Settings) -> str:
         if key == "env" and ".py:" in str(value):
             return "/".join(str(value).split("/")[-2:])
         if isinstance(value, float):
-            return repr(value).removesuffix(".0")
+            return repr(float(f"{value:.6g}")).removesuffix(".0")
         return value if isinstance(value, str) else as_text(key, value)
 
     return " ".join(f"{key}={shown(key, value)}" for key, value in settings.items())
@@ -64,7 +64,7 @@ def label(settings: Settings) -> str:
 def changes(config: Config) -> Settings:
     """What has to be typed to get this config, the seed aside."""
     ours, usual = typed_form(config.settings()), typed_form(defaults(config.env.id, config.algo))
-    needed = {"env"} | ({"algo"} if config.algo != library.load("config")["algo"] else set())
+    needed = {"env"} | ({"algo"} if config.algo != DEFAULTS["algo"] else set())
     if any(ours.get(key) != usual.get(key) for key in ours | usual if key.startswith("alpha")):
         needed |= {key for key in ours if key.startswith("alpha")}
     if config.init:  # They would else come from the checkpoint.

@@ -1,11 +1,14 @@
 """The config of a resumed run: the stored one, with the few changes that are allowed."""
 
 from sac_cli.config import Config
-from sac_cli.config.schema import Settings
+from sac_cli.config.references import each_text, unescape
+from sac_cli.config.schema import KWARGS, Settings
+from sac_cli.config.shorthands import expand
 from sac_cli.envs import ids
 from sac_cli.envs.make import resolve_id
 from sac_cli.errors import UsageError
-from sac_cli.hydra_app.layers import expand, read_settings
+from sac_cli.hydra_app.layers import read_settings
+from sac_cli.hydra_app.project import shipped
 from sac_cli.hydra_app.trust import pop_trust, stored_task
 from sac_cli.storage import migration
 from sac_cli.storage.directory import RunDirectory
@@ -21,7 +24,9 @@ def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
     stored = directory.read_config()
     typed = dict(settings)
     trust = pop_trust(typed)
-    changes = read_settings(typed.pop("config", None)) | expand(typed)
+    filed = read_settings(typed.pop("config", None), shipped())
+    literal = {key: value for key, value in filed.items() if not key.startswith(KWARGS)}
+    changes = filed | each_text(literal, unescape) | expand(typed, shipped().option)
     named = resolve_id(str(changes.pop("env.id"))) if "env.id" in changes else None
     changes["env.id"] = stored_task(stored.env, named, changes, trust)["env.id"]
     config = Config.from_dict(stored.settings() | changes)

@@ -1,0 +1,39 @@
+"""The example project, as its README says, from an installed wheel and outside the checkout."""
+
+import os
+import re
+import shlex
+import shutil
+import sqlite3
+import sys
+from pathlib import Path
+
+from tests.helpers import ROOT, sh, summary
+
+
+def test_the_oven_project_runs_from_a_wheel(tmp_path):
+    sh("python", "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path / "dist", cwd=ROOT)
+    sh("pip", "install", "--no-deps", "--no-index", "--target=site", *Path("dist").glob("*.whl"))
+    shutil.copytree(ROOT / "examples" / "oven", "oven")
+    # Without `site`'s .pth files the checkout is not on the path, but the libraries are.
+    libraries = [entry for entry in sys.path if entry.endswith("site-packages")]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *libraries])}
+    env["NUMBA_CACHE_DIR"] = str(tmp_path / "cache")
+
+    def run(line, *more):
+        script = tmp_path / "site" / "bin" / "sac-train"
+        return sh("python", "-S", script, *shlex.split(line)[1:], *more, cwd="oven", env=env).stdout
+
+    plain, heavy, widths, search = re.findall(
+        r"(?m)^sac-train .*", Path("oven/README.md").read_text()
+    )
+    assert str(tmp_path / "site") in run(plain, "--info", "searchpath")
+    assert int(re.search(r"Final return: .* success (\d+)%", run(plain))[1]) >= 70
+    run(heavy, "total_steps=50")
+    assert [summary(path)["steps"] for path in Path("oven/runs/load_4.0").iterdir()] == [50]
+    assert "networks.hidden=[64" in run(widths, "total_steps=50", "seed=0", "out=widths")
+    assert summary("oven/widths/tiny_0")["status"] == "finished"
+    run(search, "total_steps=50", "hydra.sweeper.n_trials=2", "out=search")
+    study = sqlite3.connect("oven/search/study.db")
+    assert study.execute("select direction from study_directions").fetchall() == [("MAXIMIZE",)]
+    assert set(study.execute("select param_name from trial_params")) == {("lr",), ("n_step",)}

@@ -1,7 +1,5 @@
 """The flags of sac-train that print something and train nothing."""
 
-from importlib.metadata import version
-
 from sac_cli.config.files import dump_yaml
 from sac_cli.config.references import constructor_arguments, references_in
 from sac_cli.config.schema import flatten, nest
@@ -16,6 +14,8 @@ from sac_cli.hydra_app.project import shipped
 def answer_at_once(arguments: list[str]) -> bool:
     """Those that need no config. Returns whether there was one."""
     if "--version" in arguments:
+        from importlib.metadata import version
+
         print(f"sac-cli {version('sac-cli')}, Hydra {version('hydra-core')}")
     elif "--hydra-help" in arguments:
         let_hydra_answer(shipped(), ["--hydra-help"])

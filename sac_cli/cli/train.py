@@ -88,9 +88,10 @@ def _train(if_disk_full: int, arguments: list[str]) -> int:
 def _is_sweep(line: "CommandLine") -> bool:
     from sac_cli.hydra_app.grid import master
     from sac_cli.hydra_app.overrides import single_values
-    from sac_cli.sweeps.directory import is_sweep_directory
 
     if "resume" in line.texts:
+        from sac_cli.sweeps.directory import is_sweep_directory
+
         return is_sweep_directory(single_values({"resume": line.texts["resume"]})["resume"])
     mode = "MULTIRUN" if line.flags.multirun else master(line.job_texts, line.project).hydra["mode"]
     return str(mode).endswith("MULTIRUN") and not line.flags.run

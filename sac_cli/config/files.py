@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from sac_cli.config.references import each_text
 from sac_cli.config.schema import check_count_spelling
 from sac_cli.config.spellings import TUPLES, meaning
 from sac_cli.errors import UsageError
@@ -60,7 +61,7 @@ class _TypedLoader(_Loader):
     """For a file that a person wrote: its words mean what they do on the command line."""
 
 
-class _Dumper(_Numbers, yaml.SafeDumper):
+class _Dumper(_Numbers, yaml.CSafeDumper):
     pass
 
 
@@ -78,6 +79,8 @@ for _class in (_TypedLoader, _Dumper):  # So the dumper quotes text that would r
 
 
 def dump_yaml(data: dict[str, Any]) -> str:
+    # Under an ASCII locale, a path's accents come as the bytes that they are in UTF-8.
+    data = each_text(data, lambda t: t.encode(errors="surrogateescape").decode(errors="replace"))
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 

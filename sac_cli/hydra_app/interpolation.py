@@ -28,8 +28,21 @@ def resolved(settings: Settings, hydra: dict[str, Any], keys: Sequence[str]) -> 
     if not (pending := [key for key, value in wanted.items() if "${" in repr(value)]):
         return wanted
     # Outside a running job `${hydra:KEY}` has nothing to read, so it reads this tree.
-    tree = each_text(tree, lambda text: re.sub(r"(?<!\\)\$\{hydra:", "${hydra.", text))
+    tree = each_text(_needed(tree, pending), lambda t: re.sub(r"(?<!\\)\$\{hydra:", "${hydra.", t))
     return wanted | _select(tree, "", pending)
+
+
+def _needed(tree: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    """The branches that these keys can reach. OmegaConf is slow to build a whole tree."""
+    branches = {name: value for name, value in tree.items() if name != "hydra"}
+    branches |= {f"hydra.{name}": value for name, value in tree["hydra"].items()}
+    text, needed = " ".join(keys), dict[str, Any]()
+    while new := {
+        p: v for p, v in branches.items() if p not in needed and p.split(".")[-1] in text
+    }:
+        needed |= new
+        text = repr([*new.values()])
+    return nest(needed)
 
 
 def settings_of(config: DictConfig) -> Settings:

@@ -80,7 +80,8 @@ def choices(key: str, text: str, options: Callable[[str], list[str]] = lambda _:
     if override is None:
         return [spellings.meaning(text)]
     if not override.is_sweep_override():
-        return [_plain(_element(text), words=key != "env.log_info")]
+        value = _element(text) if re.search("['\"]", text) else override.value()
+        return [_plain(value, words=key != "env.log_info")]
     if isinstance(glob := override.value(), Glob):
         return list(glob.filter(options(key)))
     if not override.is_discrete_sweep():

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hydra import initialize
+from hydra import initialize_config_dir
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
@@ -112,7 +112,8 @@ def _new_loader() -> ConfigLoader:
     theirs, name = GlobalHydra.instance().hydra, JobRuntime().conf.get("name")
     GlobalHydra.instance().clear()
     try:
-        initialize(config_path=None, job_name=name or "sac-train", version_base="1.3")
+        # This folder has no configs: our plugin brings them. `initialize` would take 40 ms.
+        initialize_config_dir(str(Path(__file__).parent), name or "sac-train", version_base="1.3")
         return GlobalHydra.instance().config_loader()
     finally:
         GlobalHydra.instance().hydra = theirs

@@ -17,6 +17,13 @@ def in_an_empty_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def no_curves(request, monkeypatch):
+    """Drawing takes longer than a short run. Commands, and tests marked `draws`, still draw."""
+    if not request.node.get_closest_marker("draws"):
+        monkeypatch.setattr("sac_cli.reports.plots.draw_run", lambda _: None)
+
+
 @pytest.fixture(params=["fused", "torch"])
 def backend(request):
     return request.param

@@ -89,6 +89,10 @@ class AgentSpec:
     temperature: Temperature
     rewards: Rewards
 
+    def __post_init__(self) -> None:
+        if self.policy.layer_norm:
+            raise ValueError("the acting policy has no step for layer normalisation")
+
     @property
     def observation_size(self) -> int:
         return self.spaces.observation.size

@@ -57,4 +57,5 @@ def acting_steps(spec: AgentSpec, weights: Weights) -> list[Step]:
     *hidden, output = (Linear(w.T.copy(), bias) for w, bias in layers_of(weights, "policy"))
     for layer in hidden:
         steps += [layer, Activation(spec.policy.activation)]
-    return [*steps, output, SquashedGaussian(spec.action_size), Rescale(spec.spaces.action)]
+    head = {"squashed_gaussian": SquashedGaussian}[spec.policy_head.kind]
+    return [*steps, output, head(spec.action_size), Rescale(spec.spaces.action)]

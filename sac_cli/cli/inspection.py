@@ -1,7 +1,7 @@
 """The flags of sac-train that print something and train nothing."""
 
 from sac_cli.config.files import dump_yaml
-from sac_cli.config.references import constructor_arguments, references_in
+from sac_cli.config.references import looked_up, references_in
 from sac_cli.config.schema import flatten, nest
 from sac_cli.errors import UsageError
 from sac_cli.hydra_app.command_line import CommandLine, complete, let_hydra_answer
@@ -32,7 +32,7 @@ def show_config(line: CommandLine) -> int:
     job = compose_job(single_values({k: v for k, v in texts.items() if k != "jobs"}), project)
     settings = job.config.to_stored()
     if flags.resolve:
-        settings["env"]["kwargs"] = constructor_arguments(job.config.env.kwargs)
+        settings["env"]["kwargs"] = looked_up(job.config.env.kwargs)
     elif written := {key: value for key, value in job.written.items() if references_in(value)}:
         settings = nest(flatten(settings) | job.written | written)
     if flags.cfg == "job" and not flags.package:
@@ -40,6 +40,8 @@ def show_config(line: CommandLine) -> int:
         return 0
     if flags.info and flags.cfg:
         raise UsageError("--info and --cfg each print something else. Keep one.")
+    if flags.cfg == "hydra" and flags.resolve:  # Hydra's directories read the job's settings.
+        flags.cfg, flags.package = "all", flags.package or "hydra"
     asked = ["--info", flags.info] if flags.info else ["--cfg", flags.cfg]
     asked += ["--resolve"] * flags.resolve + ["--package", flags.package] * bool(flags.package)
     values = [f"++{key}={as_text('', value)}" for key, value in flatten(settings).items()]

@@ -70,6 +70,8 @@ def _train(if_disk_full: int, arguments: list[str]) -> int:
         _refuse_idle(
             line, ("hydra.run.",), "has no effect on a sweep. Use out=DIR or hydra.sweep.dir"
         )
+        of_a_run = "hydra.output_subdir", "hydra/job_logging", "hydra.job_logging"
+        _refuse_idle(line, of_a_run, "has no effect on a sweep's jobs. Leave it out")
         return sweep(line)
     if line.flags.cfg or line.flags.info:
         return show_config(line)

@@ -75,7 +75,7 @@ def resolve(tree: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
     return values
 
 
-def constructor_arguments(kwargs: dict[str, Any]) -> dict[str, Any]:
+def looked_up(kwargs: dict[str, Any]) -> dict[str, Any]:
     for name in re.findall(r"oc\.env:\s*['\"]?(\w+)", repr(kwargs)):
         keep_secret(os.environ.get(name, ""), f"${{oc.env:{name}}}")
     if "${" not in repr(kwargs):

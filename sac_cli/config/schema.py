@@ -303,6 +303,7 @@ def check_key(key: str, file: object = None) -> None:
         raise UsageError(f"{where}{key} is a section, not a setting. Set one of {inside}.")
     known_as = _OTHER_NAMES | {known.rpartition(".")[2]: known for known in reversed(KEYS)}
     hint = did_you_mean(known_as.get(key, key), (*KEYS, *SECTIONS, *COMMAND_LINE_ONLY))
+    hint = hint or " A key of your own must be read by some ${...}."
     raise UsageError(f"{where}Unknown setting {key}.{hint} sac-train --help lists the settings.")
 
 

@@ -13,7 +13,7 @@ import gymnasium as gym
 from gymnasium.envs import registration
 
 from sac_cli.config import EnvConfig, rules
-from sac_cli.config.references import constructor_arguments
+from sac_cli.config.references import looked_up
 from sac_cli.envs import ids
 from sac_cli.envs.faults import OLD_API, users_code
 from sac_cli.envs.importing import import_file, import_module
@@ -71,7 +71,7 @@ def env_maker(config: EnvConfig, function: EnvFunction | None = None) -> Callabl
             raise ids.not_permitted([config.id])
     elif module:
         function = _from_module(module, name)
-    return partial(_make, replace(config, kwargs=constructor_arguments(config.kwargs)), function)
+    return partial(_make, replace(config, kwargs=looked_up(config.kwargs)), function)
 
 
 def _make(config: EnvConfig, function: EnvFunction | None) -> Env:

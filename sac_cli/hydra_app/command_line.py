@@ -11,7 +11,8 @@ import hydra
 
 from sac_cli.config import rules
 from sac_cli.errors import UsageError
-from sac_cli.hydra_app.folders import STAND_INS, Folders, as_source
+from sac_cli.hydra_app.defaults_list import STAND_INS
+from sac_cli.hydra_app.folders import Folders, as_source
 from sac_cli.hydra_app.overrides import as_text, split
 from sac_cli.hydra_app.project import Project
 
@@ -68,12 +69,14 @@ def _folders(flags: argparse.Namespace) -> Folders:
         if not path.is_dir():
             raise UsageError(f"There is no folder {path}. Check --config-dir or --config-path.")
     folders = Folders(paths, (flags.config_name or "config").removesuffix(".yaml"))
-    if (
-        not any((path / f"{folders.primary}.yaml").is_file() for path in paths)
-        and flags.config_name
-    ):
-        known = ", ".join(file.stem for path in paths for file in path.glob("*.yaml")) or "none"
-        raise UsageError(f"There is no {folders.primary}.yaml in --config-dir, which has: {known}.")
+    loose = sorted(file.name for path in paths for file in path.glob("*.y*ml"))
+    has_groups = any(entry.is_dir() for path in paths for entry in path.iterdir())
+    is_meant = flags.config_name or "config.yml" in loose or (loose and not has_groups)
+    if is_meant and not any((path / f"{folders.primary}.yaml").is_file() for path in paths):
+        raise UsageError(
+            f"There is no {folders.primary}.yaml in --config-dir, which has: "
+            f"{', '.join(loose) or 'none'}. Name a .yaml file with --config-name."
+        )
     return folders
 
 

@@ -1,7 +1,7 @@
 """Config folders as Hydra sees them, through two of its plugin interfaces.
 
 Hydra's own reader trips over a byte-order mark and has no limits. Ours also spells out shorthands
-such as `alpha: 0.2`, and puts our groups into the primary config's defaults list.
+such as `alpha: 0.2`, and fits our groups into the defaults lists.
 """
 
 import re
@@ -19,21 +19,22 @@ from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import MISSING, OmegaConf
 
 from sac_cli.config.files import read_yaml
+from sac_cli.config.references import each_text
+from sac_cli.config.rules import looks_like_a_number
 from sac_cli.config.schema import KEYS, KWARGS, Settings, flatten, is_known, nest
 from sac_cli.config.shorthands import expand
 from sac_cli.errors import UsageError, did_you_mean
+from sac_cli.hydra_app.defaults_list import LAST_GROUPS, take_choices, with_our_groups
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries them inside the package. In a checkout they lie beside it.
 SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
-GROUPS, LAST_GROUPS = ("env", "algo", "networks", "alpha"), ("experiment", "search")
 # A choice of these only names the task or the algorithm. What comes with it lies beneath all files.
 PRESETS = {"env": "env.id", "algo": "algo"}
 NO_PRIMARY = "_nothing_"  # The primary config under which an option is composed alone.
 NOT_SETTINGS = ("defaults", "hydra", "grids")
-# Hydra's options that we ship with safer defaults.
-STAND_INS = {"optuna": "optuna_for_returns", "submitit_slurm": "slurm"}
+REQUIRED = "<required>"  # For a user's `???`. Ours means that nobody has asked for the setting.
 
 
 @dataclass
@@ -47,7 +48,10 @@ class Folders:
 
     def options(self, group: str) -> list[str]:
         folders = (*self.paths, SHIPPED)
-        return sorted({file.stem for folder in folders for file in (folder / group).glob("*.yaml")})
+        files = (
+            f.relative_to(path / group) for path in folders for f in (path / group).rglob("*.yaml")
+        )
+        return sorted({file.with_suffix("").as_posix() for file in files})
 
     def find(self, group: str, option: object) -> Path:
         files = (folder / group / f"{option}.yaml" for folder in (*self.paths, SHIPPED))
@@ -59,12 +63,24 @@ class Folders:
             f"The choices are {', '.join(self.options(group))}{other}."
         )
 
-    def read(self, file: Path, package: str = "_global_") -> tuple[Settings, dict[str, Any], str]:
+    def read(
+        self, file: Path, package: str = "_global_", is_primary: bool = False
+    ) -> tuple[Settings, dict[str, Any], str]:
         """A file's settings, its other keys, and its package, which its header may give."""
-        data = read_yaml(file)
+        data = each_text(read_yaml(file), lambda text: REQUIRED if text == MISSING else text)
+        if is_primary:
+            data["defaults"] = take_choices(data, data.get("defaults") or [])
         header = re.match(r"\s*(?:#.*\s*)*?#\s*@package\s+(\S+)", file.read_text("utf-8-sig"))
         package = header[1] if header else package
         others = nest({k: data.pop(k) for k in list(data) if str(k).split(".")[0] in NOT_SETTINGS})
+        others = each_text(others, lambda text: MISSING if text == REQUIRED else text)
+        grids = others.get("grids", [])
+        if not isinstance(grids, list) or not all(isinstance(grid, dict) for grid in grids):
+            raise UsageError(f"{file}: grids must be a list of mappings, each starting with -.")
+        if not isinstance(others.get("hydra", {}), dict):
+            raise UsageError(
+                f"{file}: hydra is a section. Put its settings under it, or remove it."
+            )
         try:
             settings = expand(flatten(data), self._choice) if package == "_global_" else data
         except UsageError as error:
@@ -115,8 +131,7 @@ class FolderSource(ConfigSource):
         return Path(self.path, config_path).is_dir()
 
     def is_config(self, config_path: str) -> bool:
-        is_made_up = self._names_a_preset(config_path) or config_path == NO_PRIMARY
-        return is_made_up or self._file(config_path).is_file()
+        return bool(self._made_up(config_path)) or self._file(config_path).is_file()
 
     def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
         entries = list(Path(self.path, config_path).glob("[!._]*"))
@@ -128,25 +143,22 @@ class FolderSource(ConfigSource):
 
     def load_config(self, config_path: str) -> ConfigResult:
         folders, name = _searched.get() or Folders(), config_path.removesuffix(".yaml")
-        group, _, option = name.rpartition("/")
-        if self._names_a_preset(name):
-            return self._result(nest({PRESETS[group]: option}), "_global_")
-        if name == NO_PRIMARY:
-            return self._result({"defaults": _defaults_list([], name, name)}, None)
-        is_global = name == folders.primary or group in LAST_GROUPS
+        group = name.rpartition("/")[0]
+        if made_up := self._made_up(name):
+            return self._result(made_up, "_global_")
+        is_primary = name == folders.primary
+        is_global = is_primary or group in LAST_GROUPS
         usual = "_global_" if is_global or not group else group.replace("/", ".")
-        settings, others, package = folders.read(self._file(name), usual)
+        settings, others, package = folders.read(self._file(name), usual, is_primary)
         if name == "sac":  # Every key exists, and one that is still missing has not been asked for.
             settings = dict.fromkeys(KEYS, MISSING) | {KWARGS: {}}
-        if "defaults" in others or name == folders.primary:
-            others["defaults"] = _defaults_list(others.get("defaults") or [], name, folders.primary)
-        if isinstance(others.get("hydra"), dict):
-            others["hydra"] = nest(others["hydra"])
-        if isinstance(hydra := others.get("hydra"), dict) and "searchpath" in hydra:
+        if "defaults" in others:
+            others["defaults"] = with_our_groups(others["defaults"] or [], name, is_primary)
+        hydra = others["hydra"] = nest(others.get("hydra", {}))
+        if isinstance(hydra.get("searchpath"), list):
             hydra["searchpath"] = [*map(as_source, hydra["searchpath"])]
-        return self._result(
-            nest(settings) | others, package if is_global or package != usual else None
-        )
+        data = nest(settings) | {key: value for key, value in others.items() if value}
+        return self._result(data, package if is_global or package != usual else None)
 
     def _result(self, data: dict[str, Any], package: str | None) -> ConfigResult:
         return ConfigResult(
@@ -156,34 +168,11 @@ class FolderSource(ConfigSource):
     def _file(self, config_path: str) -> Path:
         return Path(self.path, config_path.removesuffix(".yaml") + ".yaml")
 
-    def _names_a_preset(self, config_path: str) -> bool:
-        folders = _searched.get() or Folders()
-        return config_path.rpartition("/")[0] in PRESETS and not folders.whole_presets
-
-
-def _defaults_list(entries: Any, name: str, primary: str) -> list[Any]:
-    """Our groups stand once in the whole tree, in the primary config. Other files override them."""
-    if not isinstance(entries, list):
-        raise UsageError(f"The defaults in {name}.yaml must be a list, each line starting with -.")
-    plain: list[Any] = []
-    overrides: list[Any] = []
-    for entry in entries:
-        key, option = next(iter(entry.items())) if isinstance(entry, dict) else ("", None)
-        group = str(key).split(" ")[-1].lstrip("/")
-        if group.startswith("hydra/"):
-            entry = {key: STAND_INS.get(str(option), option)}
-        is_ours = group in GROUPS and ("/" not in name or "/" in key)
-        if is_ours and name != primary:
-            entry = {f"override /{group}": option}
-        is_override = isinstance(entry, dict) and str(next(iter(entry))).startswith("override ")
-        (overrides if is_override else plain).append(entry)
-    plain += ["_self_"] * ("_self_" not in plain)
-    if name != primary:
-        return plain + overrides
-    named = {
-        str(next(iter(e)) if isinstance(e, dict) else e).split(" ")[-1].lstrip("/") for e in plain
-    }
-    first, last = (
-        [{g: None} for g in groups if g not in named] for groups in (GROUPS, LAST_GROUPS)
-    )
-    return ["sac"] * ("sac" not in named) + first + plain + last + overrides
+    def _made_up(self, name: str) -> dict[str, Any]:
+        """The configs that need no file."""
+        group, _, option = name.removesuffix(".yaml").partition("/")
+        if option and group in PRESETS and not (_searched.get() or Folders()).whole_presets:
+            return nest({PRESETS[group]: option})
+        if group == "alpha" and looks_like_a_number(option):
+            return {"alpha": {"learned": False, "value": float(option), "target_entropy": None}}
+        return {"defaults": with_our_groups([], name, True)} if name == NO_PRIMARY else {}

@@ -38,7 +38,7 @@ def master(texts: Mapping[str, str], project: Project) -> Composed:
 
 
 def parameters(composed: Composed) -> dict[str, str]:
-    params = composed.hydra["sweeper"].get("params") or {}
+    params = composed.hydra.get("sweeper", {}).get("params") or {}
     return split(f"{key}={text}" for key, text in params.items())
 
 

@@ -9,10 +9,12 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from sac_cli.config.references import each_text, escape, interpolations, references_in, resolve
-from sac_cli.config.schema import KWARGS, Settings, flatten, is_known, nest
+from sac_cli.config.schema import KEYS, KWARGS, SECTIONS, Settings, flatten, is_known, nest
 from sac_cli.envs import ids
 from sac_cli.hydra_app.private import root_and_key
 from sac_cli.storage.directory import stamp
+
+_MAY_HOLD_SECRETS = KWARGS, "hydra.job.env_set"
 
 OmegaConf.register_new_resolver("sac.stamp", stamp, use_cache=True, replace=True)
 OmegaConf.register_new_resolver("sac.task", ids.short_name, replace=True)
@@ -52,7 +54,7 @@ def settings_of(config: DictConfig) -> Settings:
     own: Any = OmegaConf.to_container(config)
     own.pop("hydra", None)
     settings = flatten(own)
-    used = " ".join(references_in(tree))
+    used = [text.replace(f"{{{place}.", "{") for text in references_in(tree)]
     filled = _select(
         tree, f"{place}." if place else "", [k for k in settings if "${" in repr(settings[k])]
     )
@@ -63,12 +65,11 @@ def settings_of(config: DictConfig) -> Settings:
     return {k: v for k, v in settings.items() if is_known(k) or not is_variable(k, used)}
 
 
-def is_variable(key: str, interpolated: str) -> bool:
+def is_variable(key: str, interpolations: Sequence[str]) -> bool:
     """Whether a key of the user's own has a use: that some `${...}` reads it."""
-    return (
-        re.search(rf"\$\{{\.*(\w+\.)*{re.escape(key.partition('.')[0])}[.}}\[]", interpolated)
-        is not None
-    )
+    read = re.findall(r"(?:\$\{|oc\.select:)\.*(\w+)[\w.]*[,}\[]", " ".join(interpolations))
+    name = key.partition(".")[0]
+    return name in read and name not in (*SECTIONS, *KEYS, "hydra")
 
 
 def _select(tree: dict[str, Any], prefix: str, keys: Sequence[str]) -> Settings:
@@ -87,11 +88,12 @@ def _select(tree: dict[str, Any], prefix: str, keys: Sequence[str]) -> Settings:
         return text
 
     guarded = each_text(tree, set_aside)
-    secret = [key for key in keys if key.startswith(KWARGS) and stand_ins]
+    secret = [key for key in keys if key.startswith(_MAY_HOLD_SECRETS) and stand_ins]
     values = resolve(tree, [prefix + key for key in keys if key not in secret])
     values |= resolve(guarded, [prefix + key for key in secret])
     return {
-        k: each_text(values[prefix + k], put_back if k.startswith(KWARGS) else str) for k in keys
+        k: each_text(values[prefix + k], put_back if k.startswith(_MAY_HOLD_SECRETS) else str)
+        for k in keys
     }
 
 

@@ -4,7 +4,6 @@ Hydra composes the files. A preset depends on the task and the algorithm that th
 line name, so it fills in afterwards what nobody has asked for.
 """
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,10 +20,12 @@ from sac_cli.config.schema import (
     is_known,
 )
 from sac_cli.config.shorthands import expand
+from sac_cli.config.spellings import meaning
 from sac_cli.envs import ids
 from sac_cli.envs.make import resolve_id
 from sac_cli.errors import UsageError
-from sac_cli.hydra_app.folders import GROUPS, LAST_GROUPS, PRESETS
+from sac_cli.hydra_app.defaults_list import GROUPS, LAST_GROUPS
+from sac_cli.hydra_app.folders import PRESETS, REQUIRED
 from sac_cli.hydra_app.interpolation import is_variable, resolved
 from sac_cli.hydra_app.overrides import as_text
 from sac_cli.hydra_app.project import Composed, Project, shipped
@@ -44,6 +45,7 @@ class Job:
     written: Settings  # The settings before their interpolations were filled in.
     hydra: Settings  # The Hydra settings that were asked for, filled in.
     composed: Composed
+    overrides: list[str]
 
 
 def compose(settings: Settings, project: Project | None = None) -> Config:
@@ -63,7 +65,7 @@ def compose_job(
     composed = project.compose(*pop_choices(typed, project))
     removed = [key.removeprefix("~") for key in typed if key.startswith("~")]
     typed = expand({k: v for k, v in typed.items() if not k.startswith("~")}, project.option)
-    typed |= each_text({key: typed[key] for key in typed.keys() & {"env.id", "init"}}, escape)
+    typed |= each_text({key: typed[key] for key in typed.keys() & {"env.id", "init"}}, _as_written)
     filed = _without(composed.settings | read_settings(file, project), removed)
     hydra = _hydra_tree(composed, settings, number, sweep)
 
@@ -71,6 +73,8 @@ def compose_job(
         hydra["run"] = {"dir": escape(str(out))}
 
     asked = filed | typed
+    for key in (key for key, value in asked.items() if value == REQUIRED):
+        raise UsageError(f"{key} is ??? in your config, so it needs a value. Add {key}=VALUE.")
     named = resolved(DEFAULTS | asked, hydra, [k for k in ("env.id", "algo", "init") if k in asked])
     if "algo" in filed and filed["algo"] != asked["algo"]:
         asked = _without_its_recipe(filed, asked["algo"], project) | typed
@@ -98,7 +102,13 @@ def compose_job(
     of_hydra = {key: values.pop(key) for key in hydra_keys}
     config = Config.from_dict(values)
     _refuse_idle(config, typed, asked)
-    return Job(config, written, of_hydra, composed)
+    overrides = [f"{key}={as_text(key, value)}" for key, value in settings.items()]
+    return Job(config, written, of_hydra, composed, overrides)
+
+
+def _as_written(path: str) -> str:
+    """A typed path is taken as it is, unless it starts with an interpolation."""
+    return path if path.startswith("${") else escape(path)
 
 
 def pop_choices(typed: Settings, project: Project) -> list[str]:
@@ -106,24 +116,31 @@ def pop_choices(typed: Settings, project: Project) -> list[str]:
     choices, folders = [], project.folders
     for key, value in list(typed.items()):
         group = key.lstrip("~").partition("@")[0]
-        if group in GROUPS and key == group:
+        if key in GROUPS:
             # Files may depend on the choice, and an option that it replaces must go.
-            is_option = value in folders.options(group) or (
-                group in PRESETS and re.fullmatch(r"[\w.-]+", str(value))
-            )
-            choices += [f"{key}={value}"] if is_option and folders.paths else []
+            typed[key] = value = value.removesuffix(".yaml") if isinstance(value, str) else value
+            if folders.paths and key in PRESETS and isinstance(value, str):
+                choices.append(f"{key}={as_text('', ids.short_name(value))}")
+            elif folders.paths and value in project.options(key):
+                choices.append(f"{key}={value}")
         elif group in (*GROUPS, *LAST_GROUPS) or (not is_known(group) and project.options(group)):
             del typed[key]
-            listed = (
-                group in (*GROUPS, *LAST_GROUPS)
-                or key in project.compose().hydra["runtime"]["choices"]
-            )
-            if isinstance(value, str) and value not in project.options(group):
-                folders.find(group, value)
-            choices.append(
-                key if key[0] == "~" else f"{'' if listed else '+'}{key}={as_text('', value)}"
-            )
+            if key.startswith("~"):
+                choices.append(key)
+            elif value is not None or key not in LAST_GROUPS:
+                listed = key in LAST_GROUPS or key in project.compose().hydra["runtime"]["choices"]
+                choices.append(f"{'' if listed else '+'}{key}={_option(group, value, project)}")
     return choices
+
+
+def _option(group: str, value: Any, project: Project) -> str:
+    """As it was typed, although `1` and `off` have been read as values."""
+    for option in project.options(group):
+        if str(value) in (option, f"{option}.yaml") or (meaning(option) is value is not None):
+            return as_text("", option)
+    if not isinstance(value, list):
+        project.folders.find(group, value)
+    return as_text("", value)
 
 
 def read_settings(file: object, project: Project) -> Settings:
@@ -135,17 +152,22 @@ def read_settings(file: object, project: Project) -> Settings:
     return settings
 
 
-def defaults(env_id: str, algo: object, project: Project | None = None) -> Settings:
+def defaults(
+    env_id: str, algo: object, project: Project | None = None, preset: Settings | None = None
+) -> Settings:
     """What a task and an algorithm bring with them. A preset serves every version of its task."""
     project = project or shipped()
-    presets, name = project.folders.options("env"), ids.short_name(env_id)
+    presets, name = project.presets(), ids.short_name(env_id)
     if ids.names_code(env_id):  # A class named Hopper is not Gymnasium's.
         presets = [
             p for p in presets if project.folders.find("env", p).parents[1] in project.folders.paths
         ]
     task = next((t for t in (name, name.rpartition("-v")[0]) if t in presets), None)
-    preset = project.option("env", task) if task else {}
-    return DEFAULTS | preset | _recipe(algo or preset.get("algo"), project) | {"env.id": env_id}
+    preset = (project.option("env", task) if task else {}) | (preset or {})
+    recipe = _recipe(algo or preset.get("algo"), project)
+    if "algo" in preset and algo in (None, preset["algo"]):  # Then it has tuned that recipe.
+        recipe |= {key: value for key, value in preset.items() if key != "algo"}
+    return DEFAULTS | preset | recipe | {"env.id": env_id}
 
 
 def _recipe(algo: object, project: Project) -> Settings:
@@ -160,17 +182,14 @@ def _beneath(
     """The presets, and above them the checkpoint of `init=` with its task and objective."""
     env, algo, preset = named.get("env.id"), named.get("algo"), {}
     if "env.id" in named:
-        if checked("env", env, rules.text) in project.folders.options("env"):
+        if checked("env", env, rules.text) in project.presets():
             preset = project.option("env", env)
         env = resolve_id(
             resolved(preset, {}, ["env.id"])["env.id"] if "env.id" in preset else str(env)
         )
     task = stored_task(source.config.env, env, asked, trust) if source else {}
     env = task.get("env.id") or env or DEFAULTS["env.id"]
-    algo = algo or (source and source.config.algo) or preset.get("algo")
-    beneath = defaults(env, algo, project)
-    if preset:
-        beneath |= preset | _recipe(algo, project) | {"env.id": env}
+    beneath = defaults(env, algo or (source and source.config.algo), project, preset)
     if source is None:
         return beneath
     theirs = source.config.settings()
@@ -220,7 +239,7 @@ def _refuse_unknown(
 ) -> None:
     """A key of the user's own is a variable if some `${...}` reads it, and else a mistake."""
     for key in (key for key in keys if not is_known(key)):
-        if not is_variable(key, " ".join(references_in([written, hydra]))):
+        if not is_variable(key, references_in([written, hydra])):
             check_key(key, project.folders.origins.get(key))
 
 

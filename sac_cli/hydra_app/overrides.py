@@ -86,7 +86,10 @@ def choices(key: str, text: str, options: Callable[[str], list[str]] = lambda _:
         return list(glob.filter(options(key)))
     if not override.is_discrete_sweep():
         raise UsageError(f"{key}={text} is not a list of values. It needs search=sac.")
-    values = list(islice(override.sweep_iterator(Transformer.identity), MAX_JOBS + 1))
+    try:
+        values = list(islice(override.sweep_iterator(Transformer.identity), MAX_JOBS + 1))
+    except ValueError as error:
+        raise UsageError(f"Cannot sweep over {key}={text}: {error}.") from None
     return [_plain(value) for value in values]
 
 

@@ -12,18 +12,26 @@ from hydra.core.utils import run_job
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from sac_cli.config import rules
 from sac_cli.config.references import escape
 from sac_cli.errors import RunError, UsageError
 from sac_cli.hydra_app.layers import Job
 from sac_cli.hydra_app.overrides import as_text
 from sac_cli.hydra_app.private import Callbacks
-from sac_cli.hydra_app.project import Composed, shipped
+from sac_cli.hydra_app.project import Composed, refusals, shipped
 
 T = TypeVar("T")
 
 # The launchers whose jobs run on this machine, and each launcher's key for `jobs=N`.
 _LOCAL = ("SacLauncher", "BasicLauncher", "JoblibLauncher", "LocalLauncher")
 _JOBS_KEY = {"JoblibLauncher": "n_jobs", "SlurmLauncher": "array_parallelism"}
+
+
+def plugin_of(composed: Composed, kind: str) -> str:
+    """The class of the sweeper or of the launcher."""
+    if not (target := (composed.hydra.get(kind) or {}).get("_target_")):
+        raise UsageError(f"A sweep needs a hydra/{kind}. Leave its removal out.")
+    return str(target).rpartition(".")[2]
 
 
 class SweepPlugins:
@@ -33,12 +41,20 @@ class SweepPlugins:
         self.config = config = copy.deepcopy(composed.config)
         config.hydra.sweep.dir = escape(str(directory.absolute()))
         self.sweeper, self.launcher = (
-            composed.hydra[kind]["_target_"].rpartition(".")[2] for kind in ("sweeper", "launcher")
+            plugin_of(composed, kind) for kind in ("sweeper", "launcher")
         )
         self.is_local = self.launcher in _LOCAL
         self.passes_on = self.launcher not in ("SacLauncher", "BasicLauncher")
-        self.jobs = jobs or composed.hydra["launcher"].get("jobs")
-        self._context = HydraContext(shipped().loader, Callbacks(config))
+        filed = composed.hydra["launcher"].get("jobs")
+        self.jobs = jobs or rules.checked(
+            "hydra.launcher.jobs", filed, rules.optional(rules.count(1))
+        )
+        with refusals():
+            self._context = HydraContext(shipped().loader, Callbacks(config))
+            if (
+                self.passes_on
+            ):  # So that a mistake in its settings shows before anything is written.
+                Plugins.instance().instantiate_launcher(self._context, lambda _: None, config)
 
     def sweep(self, task: Any, arguments: Mapping[str, str], batch: list[list[str]] | None) -> None:
         """Run a grid's `batch`, or else let the sweeper search over the `arguments`."""
@@ -100,10 +116,10 @@ def as_hydra_job(job: Job, directory: Path, task: Callable[[], T]) -> T:
     with open_dict(config):
         config.merge_with(job.config.to_stored())
     config.hydra.run.dir = escape(str(directory))
-    config.hydra.job.env_set = {
-        k: escape(str(v)) for k, v in job.hydra["hydra.job.env_set"].items()
-    }
-    context, outcome = HydraContext(shipped().loader, Callbacks(config)), list[Any]()
+    config.hydra.job.env_set = job.hydra["hydra.job.env_set"]
+    config.hydra.overrides.task = [escape(override) for override in job.overrides]
+    with refusals():
+        context, outcome = HydraContext(shipped().loader, Callbacks(config)), list[Any]()
 
     def keeping_the_outcome(_: DictConfig) -> None:
         try:
@@ -112,7 +128,8 @@ def as_hydra_job(job: Job, directory: Path, task: Callable[[], T]) -> T:
             outcome.append(error)
 
     context.callbacks.on_run_start(config=config, config_name=config.hydra.job.config_name)
-    returned = run_job(keeping_the_outcome, config, "hydra.run.dir", None, context)
+    with refusals():
+        returned = run_job(keeping_the_outcome, config, "hydra.run.dir", None, context)
     context.callbacks.on_run_end(config=config, config_name=None, job_return=returned)
     if isinstance(result := outcome[0] if outcome else returned.return_value, Exception):
         raise result

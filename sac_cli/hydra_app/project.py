@@ -13,14 +13,19 @@ from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobRuntime
-from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import MISSING, DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from sac_cli.config.schema import Settings, flatten
-from sac_cli.errors import UsageError, missing_extra
-from sac_cli.hydra_app.folders import NO_PRIMARY, SHIPPED, Folders, FolderSearchPath, FolderSource
+from sac_cli.errors import RunError, UsageError, missing_extra
+from sac_cli.hydra_app.folders import (
+    NO_PRIMARY,
+    PRESETS,
+    SHIPPED,
+    Folders,
+    FolderSearchPath,
+    FolderSource,
+)
 
 _EXTRAS = {"joblib": "joblib", "submitit": "slurm", "optuna": "optuna"}
 
@@ -33,6 +38,25 @@ class Composed:
     grids: list[dict[str, Any]]
 
 
+@contextmanager
+def refusals() -> Iterator[None]:
+    """What Hydra or a plugin raises at a config becomes one line. They raise all kinds."""
+    try:
+        yield
+    except (UsageError, RunError, BrokenPipeError):
+        raise
+    except RecursionError:
+        raise UsageError("A config extends itself. Check the defaults lists.") from None
+    except Exception as error:
+        missing = str(getattr(error, "missing_cfg_file", ""))
+        for plugin, extra in _EXTRAS.items():
+            if missing.startswith("hydra/") and plugin in missing:
+                raise missing_extra(missing, extra) from None
+        text = f"{error}\n{error.__cause__ or ''}".partition("Config search path")[0]
+        reason = re.sub(r"\s+", " ", text).strip() or repr(error)
+        raise UsageError(f"Hydra refuses the config: {reason}") from None
+
+
 class Project:
     """The folders, the primary config and the `hydra...` overrides of one command."""
 
@@ -40,28 +64,17 @@ class Project:
         self.folders, self.overrides = folders, list(overrides)
         self._composed: dict[tuple[str, ...], Composed] = {}
         self._options: dict[tuple[str, str], Settings] = {}
+        self._listed: dict[str, list[str]] = {}
         with self.active():
             self.loader = _new_loader()
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Hydra searches our folders meanwhile, and what it refuses becomes one line."""
+        """Hydra searches our folders meanwhile."""
         for plugin in (FolderSource, FolderSearchPath):
             Plugins.instance().register(plugin)
-        try:
-            with self.folders.searched():
-                yield
-        except RecursionError:
-            raise UsageError("A config extends itself. Check the defaults lists.") from None
-        except (HydraException, OmegaConfBaseException) as error:
-            missing = str(getattr(error, "missing_cfg_file", ""))
-            for plugin_name, extra in _EXTRAS.items():
-                if missing.startswith("hydra/") and plugin_name in missing:
-                    raise missing_extra(missing, extra) from None
-            text = f"{error}\n{error.__cause__ or ''}".partition("Config search path")[0]
-            raise UsageError(
-                "Hydra refuses the config: " + re.sub(r"\s+", " ", text).strip()
-            ) from None
+        with refusals(), self.folders.searched():
+            yield
 
     def compose(self, *choices: str) -> Composed:
         """Once for each choice of groups: it takes 70 ms, and a sweep may have a thousand jobs."""
@@ -87,6 +100,10 @@ class Project:
         """One option's settings, with those of any file that it extends. Do not change them."""
         if (group, str(option)) not in self._options:
             settings, others, package = self.folders.read(self.folders.find(group, option), group)
+            for key in others.keys() - {"defaults"} if group in PRESETS else ():
+                raise UsageError(
+                    f"{key} has no effect in {group}/{option}.yaml. Move it to an experiment."
+                )
             if package != "_global_":
                 settings = flatten({package: settings})
             if "defaults" in others:
@@ -95,11 +112,20 @@ class Project:
             self._options[group, str(option)] = settings
         return self._options[group, str(option)]
 
+    def presets(self) -> list[str]:
+        """Once the search path is known, which it is after composing."""
+        if "env/" not in self._listed:
+            self._listed["env/"] = self.folders.options("env")
+        return self._listed["env/"]
+
     def options(self, group: str) -> list[str]:
-        with self.active():
-            return self.loader.get_group_options(
-                group, config_name=self.folders.primary, overrides=self.overrides
-            )
+        """On the whole search path."""
+        if group not in self._listed:
+            with self.active():
+                given = {"config_name": self.folders.primary, "overrides": self.overrides}
+                found = self.loader.get_group_options(group, **given)  # type: ignore[arg-type]
+            self._listed[group] = sorted({*found, *self.folders.options(group)})
+        return self._listed[group]
 
 
 @cache

@@ -2,8 +2,8 @@
 
 A row is an observation, the action taken there, the reward, whether that step ended the episode,
 and the episode's number. The copies of the environment take turns, so the observation that a step
-led to is one turn further on. Only an episode's final observation has no row, and is kept by
-episode in a second ring. So each observation is stored once.
+led to is one turn further on. Only a time-out's final observation has no row, and is kept by
+episode in a second ring. So each observation is stored once. A terminal one has no value to learn.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,7 +28,7 @@ class ObservationColumn(NamedTuple):
     final: NDArray[Any]  # By copy, and by episode modulo its length.
 
 
-def _stretches(spec: ObservationSpec) -> Iterator[tuple[slice, np.dtype[Any]]]:
+def _runs_of_one_type(spec: ObservationSpec) -> Iterator[tuple[slice, np.dtype[Any]]]:
     start = 0
     for dtype, parts in groupby(spec.parts, key=lambda part: part.dtype):
         stop = start + sum(part.size for part in parts)
@@ -53,7 +53,7 @@ class ReplayBuffer:
         # One turn longer, for the newest next observations. Pages are touched only as it fills.
         self.size = size = capacity + copies
         self.observations = []
-        for entries, dtype in _stretches(spaces.observation):
+        for entries, dtype in _runs_of_one_type(spaces.observation):
             width = entries.stop - entries.start
             rows, final = np.zeros((size, width), dtype), np.zeros((copies, 1, width), dtype)
             self.observations.append(ObservationColumn(entries, rows, final))
@@ -88,21 +88,22 @@ class ReplayBuffer:
             self.episode[row] = self._episodes[copy]
         for copy, outcome in enumerate(outcomes):
             if outcome.terminated or outcome.truncated:
-                self._end_episode(copy)
+                self._end_episode(copy, timed_out=not outcome.terminated)
 
     def truncate(self, copy: int) -> None:
         """The copy's episode will not go on after all, so its last step counts as timed out."""
         row = (self.count - self.copies + copy) % self.size
         if self.count and not (self.terminated[row] or self.truncated[row]):
             self.truncated[row] = True
-            self._end_episode(copy)
+            self._end_episode(copy, timed_out=True)
 
-    def _end_episode(self, copy: int) -> None:
+    def _end_episode(self, copy: int, timed_out: bool) -> None:
         episode, following = self._episodes[copy], (self.count + copy) % self.size
         self._episodes[copy] += 1
-        self._make_room_for_final_observations(copy)
-        for _, rows, final in self.observations:
-            final[copy, episode % final.shape[1]] = rows[following]
+        if timed_out:
+            self._make_room_for_final_observations(copy)
+            for _, rows, final in self.observations:
+                final[copy, episode % final.shape[1]] = rows[following]
 
     def _make_room_for_final_observations(self, copy: int) -> None:
         oldest = self.episode[self.oldest % self.size :][: self.copies]
@@ -114,6 +115,7 @@ class ReplayBuffer:
             larger = np.zeros((self.copies, room, rows.shape[1]), rows.dtype)
             for each in range(self.copies):
                 live = np.arange(oldest[each], self._episodes[each])
+                live = live[final[each].any(axis=1)[live % final.shape[1]]]  # Touch no empty page.
                 larger[each, live % room] = final[each, live % final.shape[1]]
             columns.append(ObservationColumn(entries, rows, larger))
         self.observations = columns
@@ -121,7 +123,7 @@ class ReplayBuffer:
     def segment(self, start: int, stop: int) -> State:
         """Up to `stop`, from one turn before `start`, which `truncate` may have changed."""
         rows = np.arange(max(start - self.copies, self.oldest), stop) % self.size
-        ends = rows[self.terminated[rows] | self.truncated[rows]]
+        ends = rows[self.truncated[rows] & ~self.terminated[rows]]
         following = (stop + np.arange(self.copies)) % self.size
         observations = {
             str(index): {
@@ -145,9 +147,10 @@ class ReplayBuffer:
         counted = first + ended.reshape(-1, self.copies).cumsum(axis=0)
         self.episode[rows] = counted.ravel() - ended
         self.count, self._episodes = stop, counted[-1].tolist()
-        for copy in range(self.copies):
+        ends = rows[segment["truncated"] & ~segment["terminated"]]
+        for copy in np.unique(ends % self.copies):
             self._make_room_for_final_observations(copy)
-        stored, ends = list(segment["observations"].values()), rows[ended]
+        stored = list(segment["observations"].values())
         flat = {kind: np.hstack([column[kind] for column in stored]) for kind in stored[0]}
         for entries, column, final in self.observations:
             column[rows], column[following] = flat["rows"][:, entries], flat["next"][:, entries]

@@ -19,9 +19,10 @@ class Observations:
     def _bind(self) -> None:
         buffer, (first, last, batch) = self._buffer, self._sample
         self._columns = buffer.observations
-        rest = buffer.terminated, buffer.truncated, buffer.episode, first, last, batch[0], batch[4]
+        rest = buffer.terminated, buffer.truncated, buffer.episode, first, last
+        into = batch.observation, batch.next_observation
         self._gathers = [
-            bound(_gather, c.rows, c.final, c.entries.start, *rest) for c in self._columns
+            bound(_gather, c.rows, c.final, c.entries.start, *rest, *into) for c in self._columns
         ]
 
     def __call__(self) -> None:
@@ -46,7 +47,7 @@ def _gather(
     copies, episodes, width = final.shape
     for i in range(len(first)):
         seen, row = rows[first[i]], last[i]
-        if terminated[row]:  # Its value counts for nothing, but a wild one would be 0 × ∞.
+        if terminated[row]:  # Its value counts for nothing, so any finite one serves.
             reached = seen
         elif truncated[row]:
             reached = final[row % copies, episode[row] % episodes]

@@ -66,7 +66,7 @@ def check_fit(config: Config, spaces: Spaces) -> None:
     if needed > memory:
         spare = memory - _memory_without_buffer(config, spaces)
         fits = spare // bytes_per_row(spaces)
-        remedy = "Lower networks.hidden, batch_size or env.num."
+        remedy = "Lower networks.hidden, critic.hidden, batch_size or env.num."
         if fits >= config.batch_size:
             remedy = f"buffer_size={fits - fits % 10 ** max(len(str(fits)) - 2, 0)} fits."
         raise UsageError(

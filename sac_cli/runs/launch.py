@@ -1,6 +1,7 @@
 """From a request to a run, new or resumed."""
 
 import os
+import shutil
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -73,8 +74,14 @@ def launch(
     train = partial(_watched, job.config, directory, *given)
     if not plugins.customised(job.composed):
         return train()
+    is_new = not directory.path.exists()
     make_directory(directory.path)
-    return plugins.as_hydra_job(job, directory.path, train)
+    try:
+        return plugins.as_hydra_job(job, directory.path, train)
+    except UsageError:
+        if is_new and not directory.config.exists():
+            shutil.rmtree(directory.path)
+        raise
 
 
 def _watched(
@@ -111,7 +118,8 @@ def _prepare(
         run = Run(request, directory, function, listeners, held)
         make_directory(directory.path)
         held.enter_context(exclusive(directory.path))
-        directory.check_free()  # Another process may have come first.
+        if directory.config.exists():  # Another process has come first.
+            directory.check_free()
         return request, run
     directory.read_config()  # Leave no lock file where there is no run.
     held.enter_context(exclusive(directory.path))

@@ -113,8 +113,7 @@ class RunDirectory:
                 f"{self.summary} is unreadable ({error}). Delete it to resume."
             ) from None
         check_version(self.summary, summary.get("format_version"))
-        is_current = summary["format_version"] == FORMAT_VERSION
-        return summary if is_current else migration.summary(summary, self.log)
+        return migration.summary(summary, self.log)
 
     def is_finished(self, config: Config) -> bool:
         summary = self.read_summary()

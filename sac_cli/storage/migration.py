@@ -30,15 +30,10 @@ _ADDED_SETTINGS: Settings = {
 }
 
 
-def is_old(stored_settings: Any) -> bool:
-    """A config.yaml carries no version, so it is told by what it lacks."""
-    return "eval.seed" not in flatten(stored_settings)
-
-
 def settings(stored: Any) -> Settings:
-    if not is_old(stored):
-        return flatten(stored)
-    return _ADDED_SETTINGS | dict(each_text(flatten(stored), escape))
+    """A config.yaml carries no version, so it is told by what it lacks."""
+    flat = flatten(stored)
+    return _ADDED_SETTINGS | (flat if "eval.seed" in flat else dict(each_text(flat, escape)))
 
 
 def agent(metadata: dict[str, Any], config: Config) -> dict[str, Any]:
@@ -57,16 +52,22 @@ def _spaces(old: dict[str, Any]) -> dict[str, Any]:
     return old | {"observation": typed(old["observation"])}
 
 
-def segment(old: State) -> State:
+def segment(old: State, version: int) -> State:
     """Whether a segment's last steps timed out shows only in the next one, so they count as if
     they had. Each keeps its true next observation, and such a run looks no further than that."""
+    if version >= 3:
+        return old
     (copies, size), rows = old["next"].shape, old["rows"]
     terminated, truncated = rows[:, -1] == 0, np.zeros(len(rows), bool)
     reached = np.vstack([rows[copies:, :size], old["next"]])
     reached[old["cut"]] = old["finals"]
     truncated[old["cut"]] = True
     truncated[-copies:] = ~terminated[-copies:]
-    column = {"rows": rows[:, :size], "final": reached[terminated | truncated], "next": old["next"]}
+    column = {
+        "rows": rows[:, :size],
+        "final": reached[truncated & ~terminated],
+        "next": old["next"],
+    }
     facts = {"action": rows[:, size:-2], "reward": rows[:, -2], "observations": {"0": column}}
     return facts | {"terminated": terminated, "truncated": truncated}
 
@@ -79,6 +80,8 @@ def weights(old: Weights) -> Weights:
 
 def summary(old: dict[str, Any], log: Path) -> dict[str, Any]:
     """Only the log said that episodes were cut off, and not which."""
+    if old["format_version"] >= 3:
+        return old
     cut_off = log.is_file() and b"evaluation cut episodes off" in log.read_bytes()
     return {"final_cut_off": cut_off, "best_cut_off": cut_off} | old
 
@@ -93,7 +96,9 @@ def evaluations(rows: list[list[str]]) -> list[list[str]]:
     return [[*row[:at], "" if index else "cut_off", *row[at:]] for index, row in enumerate(rows)]
 
 
-def save(state: State) -> State:
+def save(state: State, version: int) -> State:
+    if version >= 3:
+        return state
     loop, trainer = state["loop"], state["loop"]["trainer"]
     best, last = loop.pop("best"), loop.pop("last_return")
     if best:

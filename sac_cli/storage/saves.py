@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 from sac_cli.errors import UsageError
 from sac_cli.state import State
 from sac_cli.storage import migration
-from sac_cli.storage.files import FORMAT_VERSION, Damaged, read_state, rename, write_state
+from sac_cli.storage.files import Damaged, read_state, rename, write_state
 
 T = TypeVar("T")
 
@@ -58,10 +58,7 @@ class Saves:
             state = _read_save(path)
             replay.clear()
             for start, stop in state["segments"]:
-                segment, version = read_state(self._path(start, stop))
-                if version != FORMAT_VERSION:
-                    segment = migration.segment(segment)
-                replay.load_segment(stop, segment)
+                replay.load_segment(stop, migration.segment(*read_state(self._path(start, stop))))
             self._latest, self._segments, self.step = path, state["segments"], replay.count
             return state
 
@@ -122,6 +119,6 @@ def _read_save(path: Path) -> State:
     state, version = read_state(path)
     try:
         state["segments"] = [(int(start), int(stop)) for start, stop in state["segments"]]
-        return state if version == FORMAT_VERSION else migration.save(state)
+        return migration.save(state, version)
     except (LookupError, TypeError, ValueError, AttributeError):
         raise Damaged(f"{path} is not a save from sac-train.") from None

@@ -7,6 +7,7 @@ from typing import Any
 
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.config import Config, rules
+from sac_cli.config.references import looked_up
 from sac_cli.config.schema import Settings
 from sac_cli.envs import ids
 from sac_cli.envs.adapter import Adapter
@@ -15,7 +16,6 @@ from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.hydra_app import layers
 from sac_cli.hydra_app.overrides import as_text, choices, ends_of, single_values, split
-from sac_cli.hydra_app.plugins import customised
 from sac_cli.hydra_app.project import Project
 from sac_cli.hydra_app.trust import pop_trust
 from sac_cli.learners.backends import choose_backend
@@ -94,8 +94,6 @@ class Planner:
         """Checked, and numbered from `first`. If `placed`, each needs a directory of its own."""
         jobs, names = [], set()
         for number, job in enumerate(self.compose(batch, first, distinct), start=first):
-            for key in set(customised(job.composed)) & {"hydra.output_subdir", "hydra.job_logging"}:
-                raise UsageError(f"{key} has no effect on a sweep's jobs. Leave it out.")
             self.check(job.config)
             if job.config.init and (spaces := self._spaces_of(job.config)):
                 starting_weights(job.config, spaces)
@@ -106,7 +104,7 @@ class Planner:
                     "inside the sweep's. Add ${hydra.job.num} to it."
                 )
             names.add(Path(name))
-            variables = {key: str(value) for key, value in job.hydra["hydra.job.env_set"].items()}
+            variables = {k: str(v) for k, v in looked_up(job.hydra["hydra.job.env_set"]).items()}
             directory, chdir = (
                 RunDirectory(self._sweep.path / name),
                 job.composed.hydra["job"]["chdir"],

@@ -16,7 +16,8 @@ class Study:
         optuna.logging.set_verbosity(logging.ERROR)
         logging.getLogger("hydra_plugins").setLevel(logging.ERROR)  # The sweep lists failures.
         own = f"sqlite:///{(directory.absolute() / 'study.db').as_uri()}?uri=true"
-        sweeper.storage, sweeper.n_jobs = sweeper.storage or own, at_once
+        sweeper.storage, sweeper.n_jobs = sweeper.storage or own, sweeper.n_jobs or at_once
+        sweeper.study_name = sweeper.study_name or "sac"
         self._states = optuna.trial.TrialState
         self._study = optuna.create_study(
             sweeper.storage,
@@ -24,6 +25,8 @@ class Study:
             direction=str(sweeper.direction).rpartition(".")[2],
             load_if_exists=True,
         )
+        if sweeper.sampler.get("seed") is not None:  # Else it would propose the same again.
+            sweeper.sampler.seed += len(self._study.get_trials(deepcopy=False))
 
     def open_trials(self) -> list[int]:
         trials = self._study.get_trials(deepcopy=False)

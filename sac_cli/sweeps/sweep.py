@@ -1,5 +1,6 @@
 """A sweep from start to end: a new grid, a resumed one, or a search."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
@@ -8,8 +9,8 @@ from sac_cli.config import Config, rules
 from sac_cli.errors import RunError, UsageError, write_error
 from sac_cli.hydra_app.grid import grid, master, parameters
 from sac_cli.hydra_app.overrides import is_sweep, single_values
-from sac_cli.hydra_app.plugins import SweepPlugins
-from sac_cli.hydra_app.project import Project
+from sac_cli.hydra_app.plugins import SweepPlugins, plugin_of
+from sac_cli.hydra_app.project import Project, refusals
 from sac_cli.runs.launch import pop_path
 from sac_cli.runs.signals import StopRequest
 from sac_cli.storage.directory import RunDirectory, exclusive, make_directory
@@ -39,12 +40,10 @@ class Sweep:
             raise UsageError("A resumed sweep stays in its directory. Leave out= out.")
         jobs = rules.checked("jobs", options.get("jobs"), rules.optional(rules.count(1)))
         composed = master(texts, project)
-        if composed.hydra["sweeper"]["_target_"].endswith("OptunaSweeper") and not parameters(
-            composed
-        ):
+        if plugin_of(composed, "sweeper") == "OptunaSweeper" and not parameters(composed):
             composed = master(texts := {"search": "sac"} | texts, project)
         self._texts, self._space = texts, dict[str, str]()
-        self.has_sweeper = not composed.hydra["sweeper"]["_target_"].endswith(".BasicSweeper")
+        self.has_sweeper = plugin_of(composed, "sweeper") != "BasicSweeper"
         if self.has_sweeper:
             self._split_off_space(parameters(composed))
         self._samples = corners_of(self._space, self._texts) if self.has_sweeper else None
@@ -144,7 +143,23 @@ class Sweep:
                 raise UsageError(f"A search would only pick the easiest {key}. Give it one value.")
             if not all(job.config.eval.episodes for job in samples):
                 raise UsageError("A search needs returns to compare. Raise eval.episodes.")
+        is_new = not self.directory.path.exists()
         self._take_directory()
+        try:
+            self._let_the_sweeper_search(samples)
+            if not self.attempted and not self.stop():
+                raise ValueError("the sweeper proposed no job")
+        except (OSError, RunError):
+            raise
+        except Exception as error:  # A sweeper raises all kinds.
+            if self.attempted:  # No trial finished, for one.
+                raise RunError(f"The sweeper gave up: {error}") from None
+            if is_new:
+                shutil.rmtree(self.directory.path)
+            with refusals():
+                raise
+
+    def _let_the_sweeper_search(self, samples: Sequence[Job]) -> None:
         if self.is_search:
             self.directory.mark(kind="search", arguments=self._arguments, jobs=self._plugins.jobs)
             at_once = self._plugins.jobs or jobs_at_once(samples, None)
@@ -156,10 +171,7 @@ class Sweep:
             study.tell(self._returns(dict(zip(study.open_trials(), waiting, strict=True))))
             if self._should_stop():
                 return
-        try:
-            self._plugins.sweep(self, self._space, None)
-        except (ValueError, TypeError) as error:  # No trial finished, or it cannot use the space.
-            raise RunError(f"The sweeper gave up: {error}") from None
+        self._plugins.sweep(self, self._space, None)
 
     def _take_directory(self) -> None:
         make_directory(self.directory.path)

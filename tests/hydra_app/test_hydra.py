@@ -107,6 +107,54 @@ def test_an_experiment_extends_another_and_overrides_groups(choice):
     assert other.alpha.learned and other.tau == 0.3
 
 
+def test_an_experiment_overrides_the_shorthands_of_the_primary_config():
+    choices = "env: Hopper-v5", "algo: sac_plus", "networks: large", "alpha: 0.05"
+    write(
+        config="env: Pendulum-v1\nalgo: sac_v2\nnetworks: small\nalpha: 0.1",
+        experiment__1=GLOBAL + f"defaults: [{', '.join(f'override /{c}' for c in choices)}]",
+        env__tuned=GLOBAL
+        + "defaults: [override /networks: large]\nenv: Ant-v5\nalgo: sac_plus\nlr: 0.5",
+    )
+    plain, changed = one("experiment=null"), one("experiment=1")
+    assert (plain.algo, plain.networks.hidden, plain.alpha.value) == ("sac_v2", (64, 64), 0.1)
+    assert (changed.env.id, changed.algo, changed.alpha.value) == ("Hopper-v5", "sac_plus", 0.05)
+    assert changed.networks.hidden == one("+networks@critic=large").critic.hidden == (512,) * 3
+    write(config="seed: 1")
+    tuned = one("env=tuned")
+    assert (tuned.lr, tuned.networks.hidden[0], tuned.critic.bins) == (0.5, 512, 64)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "search=sac hydra.sweeper.storage=foo",
+        "search=sac hydra.sweeper.n_trials=0",
+        "hydra.launcher.jobs=abc",
+        "hydra/launcher=joblib hydra.launcher._target_=no.Such",
+        "env.g=1,2",
+    ],
+)
+def test_a_mistake_in_a_sweeps_plugins_leaves_nothing(line):
+    result = sh("sac-train", "-m", *line.split(), "out=s", status=2)
+    assert result.stderr.count("\n") == 1 and not list(Path().iterdir())
+
+
+def test_a_seeded_search_goes_on_with_new_trials():
+    arguments = (
+        "-m",
+        *QUICK,
+        "search=sac",
+        "hydra.sweeper.n_trials=1",
+        "hydra.sweeper.sampler.seed=1",
+    )
+    for _ in range(2):
+        sh("sac-train", *arguments, "hydra.sweeper.study_name=null", "out=s")
+    assert (
+        len({yaml.safe_load(file.read_text())["lr"] for file in Path("s").glob("*/config.yaml")})
+        == 2
+    )
+
+
 def test_own_presets_by_their_name_and_by_their_task():
     write(
         env__base=GLOBAL + "gamma: 0.5\ntau: 0.5",
@@ -184,9 +232,17 @@ def test_files_as_people_save_them():
     [
         ("gama: 0.9", "", "a.yaml: Unknown setting gama. Did you mean gamma"),
         ("eval: {evry: 9}", "", "Unknown setting eval.evry. Did you mean eval.every"),
+        ("seed: 1", "env.max_steps=5", "Unknown setting env.max_steps"),
+        ("seed: 1", "job=2", "Unknown setting job"),
+        ("critic.hidden: ${networks.hidden}", "networks.hiden=[3]", "Did you mean networks.hidden"),
+        ("seed: ???", "", "seed is ... in your config"),
+        ("defaults: [{}]", "", "must be a name"),
+        ("grids: 3", "", "grids must be a list"),
+        ("hydra: null", "", "hydra is a section"),
+        ("seed: 1", "seed=range(1,5,0)", "Cannot sweep"),
         ("gamma: [", "", "a.yaml, line"),
         ("gamma: 7", "", "gamma must be"),
-        ("gamma: ???", "+gama=1", "Did you mean gamma"),
+        ("seed: 1", "+gama=1", "Did you mean gamma"),
         ("gamma: ${tau}\ntau: ${gamma}", "", "does not resolve"),
         ("defaults: [absent]", "", "Could not load 'experiment/absent'"),
         ("defaults: [a]", "", "extends itself"),
@@ -236,10 +292,11 @@ def test_the_working_directory_variables_logging_and_the_hydra_folder():
         "    return gymnasium.make('Pendulum-v1')\n"
     )
     services = "env=probe.py:make", "hydra.job.chdir=true", "+hydra.job.env_set.RANK=r${seed}"
-    extra = "hydra/job_logging=default", "hydra.output_subdir=.hydra"
+    extra = "hydra/job_logging=default", "hydra.output_subdir=.hydra", "hydra.job.name=train"
     sh("sac-train", *QUICK, *services, *extra, "out=run")
-    assert Path("run/seen").read_text() == "r0" and "made" in Path("run/sac-train.log").read_text()
+    assert Path("run/seen").read_text() == "r0" and "made" in Path("run/train.log").read_text()
     assert yaml.safe_load(Path("run/.hydra/config.yaml").read_text())["total_steps"] == 20
+    assert "total_steps=20" in yaml.safe_load(Path("run/.hydra/overrides.yaml").read_text())
     sh("sac-train", "-m", *QUICK, *services, "seed=4", "out=sweep")
     assert Path("sweep/0/seen").read_text() == "r4"
 

@@ -11,7 +11,7 @@ from sac_cli import UsageError
 from sac_cli.cli.train import HELP
 from sac_cli.config import listing
 from sac_cli.config.files import dump_yaml, read_yaml
-from sac_cli.config.references import constructor_arguments, each_text, escape
+from sac_cli.config.references import each_text, escape, looked_up
 from sac_cli.config.schema import KEYS
 from sac_cli.hydra_app.layers import compose
 from sac_cli.hydra_app.overrides import as_text, single_values, split
@@ -151,7 +151,7 @@ def test_bad_arguments_are_refused_by_their_cause(line, message):
         typed(line)
 
 
-def test_constructor_arguments_need_no_plus_and_no_quotes():
+def test_looked_up_need_no_plus_and_no_quotes():
     Path("a, b.xml").touch()
     line = "env.kwargs.g=2.5 +env.kwargs.on=true env.kwargs.a.b=[1,2] 'env.kwargs.f=a, b.xml'"
     assert typed(line).env.kwargs == {"g": 2.5, "on": True, "a": {"b": [1, 2]}, "f": "a, b.xml"}
@@ -174,7 +174,7 @@ def test_any_value_survives_a_saved_file_and_a_printed_command(value):
     kwargs = typed(
         shlex.quote(f"env.kwargs.key={as_text('', each_text(value, escape))}")
     ).env.kwargs
-    assert constructor_arguments(kwargs) == {"key": value}
+    assert looked_up(kwargs) == {"key": value}
 
 
 @pytest.mark.parametrize("line", ["", "alpha=0.2 algo=sac_v2 networks=paper", "alpha.value=0.1"])

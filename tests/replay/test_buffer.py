@@ -109,12 +109,11 @@ def test_a_sampler_follows_the_final_observations_as_they_grow():
         assert known[action] in ((), tuple(following))
 
 
-def test_a_wild_terminal_observation_is_stored_but_reaches_no_batch():
-    buffer, sample = buffer_for(1, 4), sample_of(1)
+def test_terminations_cost_no_memory_and_their_observations_reach_no_batch():
+    buffer, sample = buffer_for(1, 400), sample_of(5)
     transforms = [one_step(buffer, sample, 0.5), Observations(buffer, sample)]
-    buffer.add(
-        np.ones((1, 2)), np.zeros((1, 1)), [Outcome(np.array([3e38, 7]), 0, True, False, None)]
-    )
-    assert [column.final[0, 0, 0] for column in buffer.observations] == [np.float32(3e38), 7]
-    batch = Sampler(buffer, sample, transforms, seed=0).sample()
-    assert batch.next_observation.tolist() == [[1, 1]]
+    for _ in range(100):
+        ending = Outcome(np.array([3e38, 7]), 0, True, False, None)
+        buffer.add(np.ones((1, 2)), np.zeros((1, 1)), [ending])
+    assert [column.final.size for column in buffer.observations] == [1, 1]
+    assert (Sampler(buffer, sample, transforms, seed=0).sample().next_observation == 1).all()

@@ -1,10 +1,18 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sac_cli.agent.spec import AgentSpec
+from sac_cli.agent.weights import initial_weights
+from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.vector import InProcessEnvs
+from sac_cli.hydra_app.layers import compose
 from sac_cli.replay.n_step import n_step
-from tests.helpers import quick_train, toy, weights_of
+from sac_cli.training.assembly import make_trainer
+from tests.helpers import learner_for, quick_train, toy, weights_of
 from tests.learners.test_oracle import output
 from tests.replay.stories import GAMMA, Story, buffer_for, contents
 
@@ -34,3 +42,23 @@ def test_q_learns_the_sum_of_so_many_rewards(backend, n, value):
     weights = weights_of("run")
     rest = 0 if n > 4 else 0.5**n * output(weights, "slow_value", np.array([n / 4, 0]))
     assert output(weights, "q1", np.zeros(3)) == pytest.approx(value + rest, abs=0.05)
+
+
+@pytest.mark.parametrize("normalised", [False, True])
+def test_the_assembled_sampler_looks_n_steps_ahead_in_one_unit(normalised):
+    """Counting: five rewards of 1, and the observation is the step over 4."""
+    settings = {"n_step": 3, "gamma": 0.5, "batch_size": 200, "normalise.rewards": normalised}
+    task = {"env": toy("Counting"), "env.kwargs": {"terminated": True, "truncated": False}}
+    config = compose(settings | task)
+    with closing(InProcessEnvs([env := Adapter(config.env)])) as envs:
+        spec = AgentSpec.of(config, env.spaces)
+        learner = learner_for("fused", 2, 1, **settings)
+        trainer = make_trainer(config, spec, initial_weights(spec, 0), envs, learner)
+        for _ in range(50):
+            trainer.advance()
+    batch = trainer.sampler.sample()
+    step = (4 * batch.observation[:, 0]).astype(int)
+    unit = 400 / 1.9375 if normalised else 1
+    assert batch.reward == pytest.approx(unit * np.array([1.75, 1.75, 1.75, 1.5, 1])[step])
+    assert (batch.discount == np.where(step < 2, 0.125, 0)).all()
+    assert (4 * batch.next_observation[step < 2, 0] == step[step < 2] + 3).all()

@@ -74,6 +74,7 @@ def test_an_error_of_our_own_saves_and_tells_its_true_cause(monkeypatch, error):
     assert "from step 300" in Path("run/train.log").read_text()
 
 
+@pytest.mark.draws
 def test_a_failing_plot_log_or_event_file_fails_no_run(trained, monkeypatch):
     quick_train(out="run", total_steps=200)
     for name in ("train.log", "tensorboard"):

@@ -14,7 +14,9 @@ import pytest
 
 from sac_cli import load_policy, train
 from sac_cli.reports.results import find_results
+from sac_cli.storage import migration
 from tests.helpers import rows, sh, summary, weights_of
+from tests.replay.stories import GAMMA, buffer_for, contents
 
 STORED = Path(__file__).parent / "stored"
 
@@ -66,3 +68,22 @@ def test_it_resumes_as_the_release_that_wrote_it_would_have(run):
                     float(cell or "nan"), rel=1e-3, nan_ok=True
                 )
     np.testing.assert_allclose(weights_of(run)["q1.1.weight"], later["q1.1.weight"], atol=1e-4)
+
+
+def test_old_segments_keep_terminations_and_time_outs_of_every_copy():
+    """Two copies. Row 0 terminates, row 1 times out, and row 2 times out at the segment's end."""
+
+    def old(seen, discounts, cut, finals, following):
+        rows = np.float32([[x, x, 0, x, d] for x, d in zip(seen, discounts, strict=True)])
+        finals, following = (np.float32(x).repeat(2).reshape(-1, 2) for x in (finals, following))
+        return {"rows": rows, "cut": np.array(cut, int), "finals": finals, "next": following}
+
+    buffer = buffer_for(2, 10)
+    buffer.load_segment(
+        4, migration.segment(old([1, 2, 3, 4], [0, *[GAMMA] * 3], [1], [20], [30, 6]), 2)
+    )
+    buffer.load_segment(6, migration.segment(old([5, 6], [GAMMA, 0], [], [], [7, 8]), 2))
+    reached = {1: None, 2: 20, 3: 30, 4: 6, 5: 7, 6: None}
+    assert contents(buffer) == [
+        (x, x, 0, x, *((GAMMA, to, to) if to else ())) for x, to in reached.items()
+    ]

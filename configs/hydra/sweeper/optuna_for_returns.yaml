@@ -3,5 +3,5 @@ defaults:
   - optuna
 
 direction: maximize  # The final return
-study_name: sac  # Kept in study.db, in the sweep's directory
+n_jobs: 0  # Trials proposed at a time; 0 is as many as run at once
 max_failure_rate: 1.0  # A trial that diverges does not end the search

@@ -30,6 +30,8 @@ class TwoThreads:
             evaluate += [first.pop(0), second.pop(0)]
             first.append(second.pop(0))
         stages = (evaluate, ["improve"]), (first, second)
+        scheduled = {name for stage in stages for lane in stage for name in lane}
+        assert plan.sections.keys() - scheduled == {"alpha", "move targets", "statistics"}
         self._stages = [(plan.compile(*a), plan.compile(*b)) for a, b in stages]
         self._alpha, self._move_targets, self._statistics = (
             plan.compile(name) for name in ("alpha", "move targets", "statistics")

@@ -17,10 +17,10 @@ from rich.table import Table
 from rich.text import Text
 
 from sac_cli.cli.console import out, plain
+from sac_cli.config.schema import Settings
 from sac_cli.errors import UsageError
 from sac_cli.reports.formatting import figure, marked, percent
-from sac_cli.reports.labels import differences, label, typed_form
-from sac_cli.storage.directory import RunDirectory
+from sac_cli.reports.labels import differences, label, shown, typed_form
 from sac_cli.storage.tables import read_table
 from sac_cli.sweeps.job import Job
 
@@ -35,14 +35,16 @@ _STYLES = {
 
 
 class _Watched:
-    def __init__(self, directory: RunDirectory, place: str, name: str, total_steps: int) -> None:
-        self.directory, self.name, self.total_steps = directory, plain(name), total_steps
-        self.place = plain(place)
+    def __init__(self, job: Job, sweep: Path, settings: Settings) -> None:
+        self.directory, self.total_steps = job.directory, job.config.total_steps
+        self.place = plain(str(job.directory.shown.relative_to(sweep)))
+        self.keys, self.name = list(map(plain, settings)), plain(label(settings))
+        self.values = plain(" ".join(shown(key, value) for key, value in settings.items()))
         self.status, self.step = "waiting", 0
         self.speed: float | None = None
         self.latest: dict[str, float | None] = dict.fromkeys(("return", "length", "success"))
         self.cut_off, self.cause = False, ""
-        self._seen = directory.summary_stamp()  # An earlier attempt's status is no news.
+        self._seen = self.directory.summary_stamp()  # An earlier attempt's status is no news.
 
     def refresh(self) -> None:
         with suppress(UsageError, OSError, LookupError, ValueError):  # Caught in mid-write.
@@ -84,13 +86,8 @@ class _Watched:
 def watch(
     sweep: Path, planned: Sequence[Job], at_once: int | None, stopping: Callable[[], bool]
 ) -> Iterator[None]:
-    names = map(label, differences([typed_form(job.config.settings()) for job in planned]))
-    jobs = [
-        _Watched(
-            job.directory, str(job.directory.shown.relative_to(sweep)), name, job.config.total_steps
-        )
-        for job, name in zip(planned, names, strict=True)
-    ]
+    varying = differences([typed_form(job.config.settings()) for job in planned])
+    jobs = [_Watched(job, sweep, settings) for job, settings in zip(planned, varying, strict=True)]
     pace = f", {min(at_once, len(jobs))} at once" if at_once else ""
     out.print(plain(f"Running {len(jobs)} job(s){pace}, in {sweep}"), style="bold")
     live, done = Live(console=out, auto_refresh=False), threading.Event()
@@ -124,25 +121,31 @@ def watch(
 
 
 def _table(jobs: Sequence[_Watched]) -> Group:
-    room = max(out.height - 6, 3)
+    room = max(out.height - 7, 3)
     urgent = sorted(jobs, key=lambda job: list(_STYLES).index(job.status))[:room]
     columns = dict.fromkeys(name for job in urgent for name in job.figures())
+    width = max(out.width - 44 - 9 * len(columns), 12)
+    names = {job: job.name.replace("env.kwargs.", "") for job in urgent}
+    legend = []
+    if max(map(len, names.values())) > width:  # It is the values that tell jobs apart.
+        names = {job: job.values for job in urgent}
+        legend = ["Settings: " + ", ".join(dict.fromkeys(key for job in jobs for key in job.keys))]
     table = Table(box=None, pad_edge=False)
     table.add_column("job", justify="right")
-    table.add_column("settings", no_wrap=True, max_width=max(out.width - 44 - 9 * len(columns), 12))
+    table.add_column("settings", no_wrap=True, max_width=width)
     table.add_column("status")
     table.add_column("progress")
     table.add_column("steps/s", justify="right")
     for name in columns:
         table.add_column(name, justify="right")
-    for job in filter(set(urgent).__contains__, jobs):
+    for job in filter(names.__contains__, jobs):
         table.add_row(
             job.place,
-            job.name.replace("env.kwargs.", ""),
+            names[job],
             Text(job.status, _STYLES[job.status]),
             ProgressBar(job.total_steps, job.step, width=10),
             figure(job.speed),
             *(job.figures().get(name, "") for name in columns),
         )
     counts = Counter(job.status for job in jobs)
-    return Group(table, ", ".join(f"{counts[s]} {s}" for s in _STYLES if counts[s]))
+    return Group(table, *legend, ", ".join(f"{counts[s]} {s}" for s in _STYLES if counts[s]))

@@ -48,16 +48,16 @@ def without_algorithm_defaults(
     )
 
 
-def label(settings: Settings) -> str:
+def shown(key: str, value: object) -> str:
     """For reading, not for pasting: text is not quoted, and a file's path is shortened."""
+    if key == "env" and ".py:" in str(value):
+        return "/".join(str(value).split("/")[-2:])
+    if isinstance(value, float):
+        return repr(float(f"{value:.6g}")).removesuffix(".0")
+    return value if isinstance(value, str) else as_text(key, value)
 
-    def shown(key: str, value: object) -> str:
-        if key == "env" and ".py:" in str(value):
-            return "/".join(str(value).split("/")[-2:])
-        if isinstance(value, float):
-            return repr(float(f"{value:.6g}")).removesuffix(".0")
-        return value if isinstance(value, str) else as_text(key, value)
 
+def label(settings: Settings) -> str:
     return " ".join(f"{key}={shown(key, value)}" for key, value in settings.items())
 
 

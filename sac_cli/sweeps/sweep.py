@@ -184,17 +184,17 @@ class Sweep:
     def _execute(self, jobs: Sequence[Job]) -> None:
         if not jobs:
             return
-        jobs, plugins = in_starting_order(jobs), self._plugins
-        self._failures.expect(jobs)
+        queue, plugins = in_starting_order(jobs), self._plugins
+        self._failures.expect(queue)
         self.attempted |= {job.directory.path for job in jobs}
         here = jobs_at_once(jobs, plugins.jobs)
         at_once = here if plugins.is_local else plugins.jobs
         with self._watch(self.directory.path, jobs, at_once, self.stop):
             if plugins.passes_on:
                 at_once = at_once and min(at_once, len(jobs))
-                run_with_launcher(jobs, at_once, self._should_stop, plugins, self.directory.path)
+                run_with_launcher(queue, at_once, self._should_stop, plugins, self.directory.path)
             else:
-                run_here(jobs, here, self._should_stop)
+                run_here(queue, here, self._should_stop)
 
     def _returns(self, jobs: dict[int, RunDirectory]) -> dict[int, float | Exception]:
         """Of those that have ended, which is all of them unless the sweep is stopping."""

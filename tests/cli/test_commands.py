@@ -47,18 +47,32 @@ def test_a_run_leaves_its_directory_and_ends_with_the_command_to_paste():
     assert "already holds a run" in sh("sac-train", "out=again", status=2).stderr
 
 
-def test_on_a_terminal_figures_that_do_not_exist_yet_are_dashes():
+def on_a_terminal(*command, columns):
     ours, theirs = pty.openpty()
-    env = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
-    process = start("sac-train", *quick_arguments(), stdout=theirs, env=env)
+    env = os.environ | {"TERM": "xterm", "COLUMNS": str(columns)}
+    process = start(*command, stdout=theirs, env=env)
     os.close(theirs)
     screen = b""
     with suppress(OSError):
         while chunk := os.read(ours, 4096):
             screen += chunk
     assert process.wait() == 0
-    assert re.search(r"0%  – left  – steps/s.*\nreturn –  length –  α –", screen.decode())
-    assert re.search(r"100% .*\nreturn -[\d,.]+  length 200.0  α 0\.\d+", screen.decode())
+    return screen.decode()
+
+
+def test_a_narrow_terminal_still_tells_a_sweeps_jobs_apart():
+    grid = "-m", "networks.activation=relu,tanh", "alpha=0.1,0.2,0.3"
+    screen = on_a_terminal("sac-train", *quick_arguments(), *grid, columns=80)
+    last_table = re.findall(r"(\d)  (\S+ \S+) +\S*finished", screen)[-6:]
+    values = [f"{alpha} {name}" for name in ("relu", "tanh") for alpha in (0.1, 0.2, 0.3)]
+    assert last_table == list(zip("012345", values, strict=True))
+    assert "Settings: alpha, networks.activation" in screen
+
+
+def test_on_a_terminal_figures_that_do_not_exist_yet_are_dashes():
+    screen = on_a_terminal("sac-train", *quick_arguments(), columns=100)
+    assert re.search(r"0%  – left  – steps/s.*\nreturn –  length –  α –", screen)
+    assert re.search(r"100% .*\nreturn -[\d,.]+  length 200.0  α 0\.\d+", screen)
 
 
 @pytest.mark.parametrize("command", ["train", "evaluate", "report", "export"])

@@ -44,9 +44,13 @@ class DiskFull(RunError):
     """There is no room for a run's files."""
 
 
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 def write_error(directory: object, error: OSError, state: str) -> RunError:
     """`state` is a sentence on what has been kept."""
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    full = is_disk_full(error)
     remedy = "Free some disk space, or move the directory," if full else "Mend that"
     return (DiskFull if full else RunError)(
         f"Cannot write to {directory}: {error.strerror or error}. {state} {remedy} and resume."

@@ -33,8 +33,8 @@ def show_config(line: CommandLine) -> int:
     settings = job.config.to_stored()
     if flags.resolve:
         settings["env"]["kwargs"] = looked_up(job.config.env.kwargs)
-    elif written := {key: value for key, value in job.written.items() if references_in(value)}:
-        settings = nest(flatten(settings) | job.written | written)
+    elif references_in(job.written):
+        settings = nest(flatten(settings) | job.written)
     if flags.cfg == "job" and not flags.package:
         print(dump_yaml(settings), end="")
         return 0

@@ -5,11 +5,10 @@ from contextlib import suppress
 from sac_cli.cli.console import out, plain, show_command, show_error
 from sac_cli.cli.sweep_view import watch
 from sac_cli.config.files import dump_yaml
-from sac_cli.config.references import references_in
-from sac_cli.envs import ids
 from sac_cli.errors import DiskFull, RunError, UsageError
 from sac_cli.hydra_app.command_line import CommandLine
 from sac_cli.hydra_app.overrides import command
+from sac_cli.hydra_app.trust import permission
 from sac_cli.sweeps.sweep import Sweep
 
 _LEADERS, _FRESH_SEEDS = 3, 5
@@ -86,10 +85,7 @@ def _again(work: Sweep, line: CommandLine) -> str:
     for job in work.directory.jobs():
         with suppress(UsageError):
             tasks.append(job.read_config().env)
-    if code := ",".join(dict.fromkeys(task.id for task in tasks if ids.names_code(task.id))):
-        again["env"] = code
-    if any(references_in(task.kwargs) for task in tasks):
-        again["trust"] = "true"
+    again |= permission(tasks)
     return command(
         "sac-train",
         {"resume": path} | again | (texts if "resume" in texts else {}),

@@ -11,9 +11,8 @@ from rich.text import Text
 
 from sac_cli.cli.console import out, plain, show_command, show_note
 from sac_cli.config import Config
-from sac_cli.config.references import references_in
-from sac_cli.envs import ids
 from sac_cli.hydra_app.overrides import command
+from sac_cli.hydra_app.trust import permission
 from sac_cli.learners.backends import Backend
 from sac_cli.reports.formatting import duration, figure, marked, percent
 from sac_cli.runs.launch import Outcome
@@ -33,7 +32,7 @@ class RunView(Listener):
 
     def started(self, config: Config, directory: Path, backend: Backend, step: int) -> None:
         self._total = config.total_steps
-        self.resume_command = command("sac-train", {"resume": directory} | _permission(config))
+        self.resume_command = command("sac-train", {"resume": directory} | permission([config.env]))
         verb = f"Resuming at step {step:,}:" if step else "Training"
         title = f"{verb} {config.algo} on {config.env.id} for {self._total:,} steps"
         out.print(plain(f"{title}, seed {config.seed}"), style="bold")
@@ -79,7 +78,7 @@ class RunView(Listener):
             f"Final return: {marked(summary['final_return'], summary['final_cut_off'])}{beside}"
         )
         out.print(f"Best return:  {marked(summary['best_return'], summary['best_cut_off'])}{at}")
-        arguments = {"checkpoint": outcome.directory} | _permission(outcome.config)
+        arguments = {"checkpoint": outcome.directory} | permission([outcome.config.env])
         show_command("Evaluate it with:", command("sac-eval", arguments))
         return 0
 
@@ -107,8 +106,3 @@ class RunView(Listener):
 def _beside(row: Row) -> str:
     success = "" if row["success_rate"] is None else f"  success {percent(row['success_rate'])}"
     return f"  length {figure(row['length_mean'])}{success}"
-
-
-def _permission(config: Config) -> dict[str, object]:
-    named: dict[str, object] = {"env": config.env.id} if ids.names_code(config.env.id) else {}
-    return named | ({"trust": "true"} if references_in(config.env.kwargs) else {})

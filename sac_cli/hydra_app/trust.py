@@ -1,6 +1,7 @@
 """A stored run is data. What it names is imported or resolved only at the user's word."""
 
 import shlex
+from collections.abc import Sequence
 
 from sac_cli.config import EnvConfig, rules
 from sac_cli.config.references import references_in
@@ -11,6 +12,13 @@ from sac_cli.errors import UsageError
 
 def pop_trust(typed: Settings) -> bool:
     return bool(rules.checked("trust", typed.pop("trust", False), rules.flag))
+
+
+def permission(tasks: Sequence[EnvConfig]) -> dict[str, str]:
+    """What a command must add to use stored runs of these tasks."""
+    code = ",".join(dict.fromkeys(task.id for task in tasks if ids.names_code(task.id)))
+    has_references = any(references_in(task.kwargs) for task in tasks)
+    return ({"env": code} if code else {}) | ({"trust": "true"} if has_references else {})
 
 
 def stored_task(stored: EnvConfig, named: str | None, typed: Settings, trust: bool) -> Settings:

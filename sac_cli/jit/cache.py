@@ -1,6 +1,5 @@
 """Keeping compiled code in the user's cache directory."""
 
-import errno
 import hashlib
 import os
 import shutil
@@ -16,6 +15,8 @@ import numba
 from filelock import FileLock
 from llvmlite import binding
 from platformdirs import user_cache_path
+
+from sac_cli.errors import is_disk_full
 
 T = TypeVar("T")
 
@@ -97,6 +98,6 @@ def through_cache(name: str, compile: Callable[[bool], T]) -> T:
             try:
                 return _checked(directory, compile)
             except OSError as error:
-                _no_room = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+                _no_room = is_disk_full(error)
                 shutil.rmtree(directory, ignore_errors=True)
     return compile(False)

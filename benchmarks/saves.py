@@ -57,7 +57,8 @@ def fill_and_save(size: int, path: Path) -> None:
         disk = sum(file.stat().st_size for file in path.rglob("*")) / 1e6
         began = time.perf_counter()
         for _ in range(300):
-            trainer.advance()
+            trainer.collect()
+            trainer.learn(trainer.owed)
         between_saves = (time.perf_counter() - began) / 300 * run.config.save.every
     marks = {"empty": 0, "half full": size // 2, "full": size, "a fifth later": max(memory)}
     print("  memory, MB:", ", ".join(f"{name} {memory[at]:,.0f}" for name, at in marks.items()))

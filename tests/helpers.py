@@ -44,6 +44,10 @@ def habit(name):
     return f"{ROOT / 'tests' / 'habits.py'}:{name}"
 
 
+def goal_task(name):
+    return f"{ROOT / 'tests' / 'goals.py'}:{name}"
+
+
 def quick_train(env="Pendulum-v1", **settings):
     return train(env, **QUICK | settings)
 

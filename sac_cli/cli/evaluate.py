@@ -7,16 +7,18 @@ from typing import NoReturn
 from sac_cli.cli.console import err, out, plain, run_command, show_note
 
 HELP = """
-sac-eval: score a trained policy.
+sac-eval: score a trained policy, or a controller of your own.
 
 Examples
   sac-eval checkpoint=outputs/Pendulum-v1/2027-01-04_09-12-40_x81c
   sac-eval checkpoint=RUN/checkpoints/last.safetensors episodes=50 json=true
   sac-eval checkpoint=RUN env=my_robot.py:Robot env.kwargs.mass=4
   sac-eval checkpoint=RUN episodes=1 video=agent.mp4
+  sac-eval env=oven.py:Oven controller=pid.py:control record=recordings/pid
 
 Settings
   checkpoint=PATH        a checkpoint file, or a run's directory for its best one
+  controller=FILE:NAME   instead: your function from observation to action
   episodes=10            how many episodes to play
   seed=0                 episode k resets with seed + k
   deterministic=true     false samples the actions
@@ -28,6 +30,7 @@ Settings
   env.max_episode_steps  change its time limit
   video=FILE             film the episodes, as .mp4 or .gif
   render=false           true shows them in a window
+  record=DIR             keep them as a Minari dataset, for sac-train demos=DIR
 """
 
 
@@ -36,16 +39,19 @@ def main() -> NoReturn:
 
 
 def _evaluate(arguments: list[str]) -> int:
-    from sac_cli.cli.options import REQUIRED, read_options
+    from sac_cli.cli.options import read_options
     from sac_cli.config import rules
+    from sac_cli.errors import UsageError
     from sac_cli.reports.formatting import figure, marked
-    from sac_cli.runs.scoring import score
+    from sac_cli.runs.scoring import OwnController, Player, TrainedPolicy, score
 
     options = read_options(
         "sac-eval",
         arguments,
         {
-            "checkpoint": (REQUIRED, rules.path),
+            "checkpoint": (None, rules.path),
+            "controller": (None, rules.text),
+            "record": (None, rules.path),
             "episodes": (10, rules.count(1)),
             "seed": (0, rules.count(0)),
             "deterministic": (True, rules.flag),
@@ -60,7 +66,22 @@ def _evaluate(arguments: list[str]) -> int:
     if as_json:  # Simulators like to print, from C too.
         json_output = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)
-    source, result, notes = score(**options)
+    checkpoint, controller, env = (options.pop(k) for k in ("checkpoint", "controller", "env"))
+    deterministic, trust = options.pop("deterministic"), options.pop("trust")
+    if bool(checkpoint) == bool(controller):
+        raise UsageError(
+            "sac-eval needs checkpoint=PATH or controller=FILE.py:NAME, and only one of them. "
+            "sac-eval --help shows examples."
+        )
+    if controller and not deterministic:
+        raise UsageError("deterministic=false has no effect on a controller. Leave it out.")
+    player: Player = (
+        OwnController(controller, env)
+        if controller
+        else TrainedPolicy(checkpoint, env, deterministic, trust)
+    )
+    result, notes = score(player, **options)
+    source = {"env": player.task.id} | player.about
     for note in notes:
         show_note(note, err)
     figures = result.figures()
@@ -69,7 +90,8 @@ def _evaluate(arguments: list[str]) -> int:
             json.dumps(source | figures | {"returns": result.returns}), file=json_output, flush=True
         )
         return 0
-    out.print(plain("{env}: {checkpoint}, step {step:,}".format_map(source)))
+    title = "{env}: " + ("{controller}" if controller else "{checkpoint}, step {step:,}")
+    out.print(plain(title.format_map(source)))
     out.print(
         f"Return: {figure(figures['return_mean'])} ± "
         f"{marked(figures['return_std'], result.cut_off)} "
@@ -85,4 +107,6 @@ def _evaluate(arguments: list[str]) -> int:
             out.print(plain(f"{name}: {figure(value)}"))
     if options["video"]:
         out.print(plain(f"Video:  {options['video']}"))
+    if options["record"]:
+        out.print(plain(f"Dataset: {options['record']}"))
     return 0

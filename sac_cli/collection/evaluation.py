@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sac_cli.collection.actors import Actor
-from sac_cli.collection.collector import Collector
+from sac_cli.collection.collector import Collector, Turn
 from sac_cli.envs.adapter import Adapter, Episode
 from sac_cli.envs.vector import VectorEnv
 
@@ -52,28 +52,50 @@ def info_means(episodes: Sequence[Episode]) -> dict[str, float | None]:
     return means
 
 
+class Watcher:
+    """Follows the episodes of an evaluation. Override what is of interest."""
+
+    def began(self) -> None: ...
+
+    def stepped(self, turn: Turn) -> None: ...
+
+    def ended(self, seed: int) -> None: ...
+
+
+@dataclass
+class AtEachState(Watcher):
+    call: Callable[[], object]
+
+    def began(self) -> None:
+        self.call()
+
+    def stepped(self, turn: Turn) -> None:
+        self.call()
+
+
 def evaluate(
     env: VectorEnv,
     like: Adapter,
     actor_for: Callable[[int], Actor],
     seeds: Sequence[int],
-    each_state: Callable[[], None] = lambda: None,
+    watchers: Sequence[Watcher] = (),
 ) -> Evaluation:
-    """An episode for each seed, with that seed's actor, in one copy of the environment `like`.
-
-    `each_state` follows every reset and step.
-    """
+    """An episode for each seed, with that seed's actor, in one copy of the environment `like`."""
     collector = Collector(env, like.spaces.observation.size, lambda _, number: seeds[number])
     limit = math.inf if like.has_time_limit else STEP_LIMIT
     episodes, cut_off = [], 0
     for seed in seeds:
         actor, length = actor_for(seed), 0
         collector.begin_episodes()
-        each_state()
+        for watcher in watchers:
+            watcher.began()
         while not collector.ended and length < limit:
-            collector.step(actor)
-            each_state()
+            turn = collector.step(actor)
+            for watcher in watchers:
+                watcher.stepped(turn)
             length += 1
+        for watcher in watchers:
+            watcher.ended(seed)
         cut_off += not collector.ended
         collector.ended = [0]
         episodes += env.call("current_episode", {0: ()})

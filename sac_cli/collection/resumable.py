@@ -38,7 +38,7 @@ class ResumableCollector(Collector):
 
     def step(self, actor: Actor) -> Turn:
         turn = super().step(actor)
-        for copy, (observation, reward, terminated, _, _) in enumerate(turn.outcomes):
+        for copy, (observation, reward, terminated, *_) in enumerate(turn.outcomes):
             log = self._logs[copy]
             log.after = None
             if len(log.checksums) <= LONGEST_RECORDING + 1:

@@ -6,6 +6,7 @@ import os
 import re
 import reprlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +85,16 @@ def one_of(*choices: str) -> Rule:
 
 def optional(rule: Rule) -> Rule:
     return lambda value: None if value is None else rule(value)
+
+
+def either(first: Rule, second: Rule) -> Rule:
+    def rule(value: Any) -> Any:
+        for each in (first, second):
+            with suppress(Wanted):
+                return each(value)
+        raise Wanted(f"{wanted_by(first)}, or {wanted_by(second).removeprefix('one of ')}")
+
+    return rule
 
 
 def flag(value: Any) -> bool:

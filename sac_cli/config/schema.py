@@ -14,6 +14,7 @@ from sac_cli.config.rules import (
     arguments,
     checked,
     count,
+    either,
     flag,
     names,
     number,
@@ -54,6 +55,7 @@ _FRACTION = number("a number from 0 to 1", lambda x: 0 <= x <= 1)
 _SHARE = number("a number above 0 and at most 1", lambda x: 0 < x <= 1)
 _CORRELATION = number("at least 0 and below 1", lambda x: 0 <= x < 1)
 _NOT_NEGATIVE = number("a number, 0 or more", lambda x: x >= 0)
+_AUTO_FLAG = either(flag, one_of("auto"))
 _ALGOS, _BACKENDS = one_of("sac_v1", "sac_v2", "sac_plus"), one_of("auto", "fused", "torch")
 
 
@@ -149,6 +151,13 @@ class Config:
     warmup_steps: Annotated[int, count(0), "First steps: random actions, no updates"] = 1_000
     updates_per_step: Annotated[float, positive, "For each later one; may be a fraction"] = 1.0
     noise_correlation: Annotated[float, _CORRELATION, "Of exploration, from step to step"] = 0.0
+    her: Annotated[bool | str, _AUTO_FLAG, "Relabel goals in hindsight; auto if there are any"] = (
+        "auto"
+    )
+    demos: Annotated[str | None, optional(text), "A Minari dataset for half of each batch"] = None
+    update_timing: Annotated[str, one_of("step", "episode"), "After each step, or each episode"] = (
+        "step"
+    )
     init: Annotated[str | None, optional(text), "A checkpoint or run to start from"] = None
     seed: Annotated[int, count(0), "Seeds every random stream"] = 0
     device: Annotated[str, text, "A torch device: cpu, cuda, cuda:1, mps"] = "cpu"
@@ -168,6 +177,13 @@ class Config:
                     f"{key}={needed} is larger than buffer_size={self.buffer_size}. "
                     f"Lower {key} or raise buffer_size."
                 )
+        if self.update_timing == "episode" and self.env.num > 1:
+            raise UsageError(
+                "update_timing=episode is for one machine, and copies are never all between "
+                "episodes. Leave it out, or set env.num=1."
+            )
+        if self.demos and self.batch_size < 2:
+            raise UsageError("demos= fills half of each batch. Raise batch_size to 2 or more.")
         if self.alpha.learned and self.alpha.value == 0:
             raise UsageError(
                 "alpha.value=0 cannot start a learned alpha, which is kept as a logarithm. "

@@ -17,6 +17,7 @@ from sac_cli.config import EnvConfig
 from sac_cli.envs import snapshots
 from sac_cli.envs.describe import describe
 from sac_cli.envs.faults import OLD_API, BrokenContract, crash, users_code
+from sac_cli.envs.goals import GoalFacts, GoalInterface, Goals, Infos, find_interface
 from sac_cli.envs.layers import layers_of, refuse_running_statistics
 from sac_cli.envs.make import Env, EnvFunction, env_maker
 from sac_cli.envs.process_state import ProcessState, torch_has_drawn
@@ -47,6 +48,7 @@ class Outcome(NamedTuple):
     terminated: bool
     truncated: bool
     episode: Episode | None  # With the step that ends it.
+    goal: GoalFacts | None = None  # Once the adapter tracks goals.
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ class Adapter:
         self._process = ProcessState()
         self._logged, self._closed = config.log_info, False
         self.episode = Episode()
+        self.info: Mapping[str, Any] = {}  # Of the latest reset or step.
+        self._goals: Goals | None = None
         try:
             self.env = self._make(config, function, seed)
         except BaseException:
@@ -146,7 +150,8 @@ class Adapter:
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
             raise BrokenContract(OLD_API.format("reset does not return (observation, info)"))
         self.episode = Episode()
-        return self._observe(result[0])
+        self._latest, self.info = self._observe(result[0]), result[1]
+        return self._latest
 
     def begin(self, seed: int) -> tuple[bytes, Observation]:
         """A reset, with the snapshot from before it."""
@@ -182,7 +187,20 @@ class Adapter:
             flat = np.zeros(self.spaces.observation.size)
         self._count(reward, info)
         episode = self.episode if terminated or truncated else None
-        return Outcome(flat, reward, terminated, truncated, episode)
+        goal = self._goals.facts(self._latest, flat, reward, info) if self._goals else None
+        self._latest, self.info = flat, info
+        return Outcome(flat, reward, terminated, truncated, episode, goal)
+
+    def goal_interface(self) -> GoalInterface:
+        """After a step. Raises NoGoals, with the reason."""
+        return find_interface(self.env, self.spaces.observation, self._latest, self.info)
+
+    def track_goals(self, interface: GoalInterface) -> None:
+        self._goals = Goals(self.env, interface)
+
+    def judge(self, achieved: Observation, desired: Observation, infos: Infos) -> Any:
+        assert self._goals is not None
+        return self._goals.judge(achieved, desired, infos)
 
     def replay(self, recording: Recording) -> Observation | None:
         """Where the recording ends, or None if the environment did not get back there."""
@@ -201,7 +219,7 @@ class Adapter:
         for action, expected in zip(recording.actions, recording.checksums[1:], strict=True):
             if ended:
                 return None
-            observation, reward, terminated, _, episode = self.step(action)
+            observation, reward, terminated, _, episode, _ = self.step(action)
             ended = episode is not None
             if checksum(observation, reward, terminated) != expected:
                 return None

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import concatenate, create_empty_array
 
 from sac_cli.envs.spaces import ActionSpec, ObservationSpec, Part, Spaces
 from sac_cli.errors import UsageError
+from sac_cli.state import Observation
 
 # No actuator has such a range: bounds this large stand in for infinity.
 _HUGE = 1e30
@@ -51,6 +53,17 @@ def describe_actions(space: spaces.Space[Any]) -> ActionSpec:
 
 def describe_observations(space: spaces.Space[Any]) -> ObservationSpec:
     return ObservationSpec(tuple(_parts(space, ())))
+
+
+def unflatten(space: spaces.Space[Any], flat: Observation) -> Any:
+    """A flat observation in the form that the environment gave it."""
+    return spaces.unflatten(space, flat.copy())
+
+
+def batch_of(space: spaces.Space[Any], flat: Observation) -> Any:
+    items = [unflatten(space, row) for row in flat]
+    empty: Any = create_empty_array(space, len(items))
+    return concatenate(space, items, empty)
 
 
 def _parts(space: spaces.Space[Any], path: tuple[str | int, ...]) -> Iterator[Part]:

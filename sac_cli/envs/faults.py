@@ -17,13 +17,13 @@ class BrokenContract(EnvError):
     """The environment does not do what Gymnasium's API, or its own spaces, say."""
 
 
-def crash(error: BaseException, when: str) -> EnvError:
+def crash(error: BaseException, when: str, who: str = "The environment") -> EnvError:
     """The user's exception with its traceback as text, which can cross between processes."""
     frames = error.__traceback__
     while frames and frames.tb_next and _is_ours(frames.tb_frame.f_globals.get("__name__", "")):
         frames = frames.tb_next
     trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-    message = f"The environment raised {type(error).__name__} {when}: {error}\n\n{trace}\n"
+    message = f"{who} raised {type(error).__name__} {when}: {error}\n\n{trace}\n"
     return EnvError(message)
 
 
@@ -32,10 +32,10 @@ def _is_ours(module: str) -> bool:
 
 
 @contextmanager
-def users_code(when: str) -> Iterator[None]:
+def users_code(when: str, who: str = "The environment") -> Iterator[None]:
     try:
         yield
     except (UsageError, EnvError):
         raise
     except (Exception, SystemExit) as error:
-        raise crash(error, when) from error
+        raise crash(error, when, who) from error

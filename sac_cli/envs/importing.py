@@ -15,17 +15,18 @@ from sac_cli.errors import UsageError
 class _Script:
     """A file, imported as a script would be: with its own folder first on the path."""
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, kind: str = "env") -> None:
         self.file, self._modules_before = file, set(sys.modules)
+        self._who = "The environment" if kind == "env" else f"The {kind}"
         self._stamps: dict[Path, int] | None = None
-        spec = importlib.util.spec_from_file_location(f"sac_cli_env_{file.stem}", file)
+        spec = importlib.util.spec_from_file_location(f"sac_cli_{kind}_{file.stem}", file)
         assert spec is not None
         self.module = importlib.util.module_from_spec(spec)
 
     def run(self) -> None:
         sys.modules[self.module.__name__] = self.module
         sys.path.insert(0, str(self.file.parent))
-        with _importing(self.file.name):
+        with _importing(self.file.name, self._who):
             exec(compile(self.file.read_bytes(), self.file, "exec"), vars(self.module))
         self._stamps = {path: _stamp(path) for path in (self.file, *self._neighbours().values())}
 
@@ -72,6 +73,16 @@ def import_file(file: Path) -> ModuleType:
     return _latest.module
 
 
+def run_afresh(file: Path) -> ModuleType:
+    """A new module from the file, whatever has been imported before."""
+    script = _Script(file, "controller")
+    script.run()
+    sys.path.remove(str(file.parent))
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # For what it imports later.
+    return script.module
+
+
 def import_module(name: str) -> ModuleType:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
@@ -91,9 +102,9 @@ def _stamp(path: Path) -> int:
 
 
 @contextmanager
-def _importing(name: str) -> Iterator[None]:
+def _importing(name: str, who: str = "The environment") -> Iterator[None]:
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # No __pycache__ left behind.
-    with users_code(f"while {name} was imported"):
+    with users_code(f"while {name} was imported", who):
         try:
             yield
         except ModuleNotFoundError as error:

@@ -210,6 +210,12 @@ class ActionSpec:
         # The bounds are values of the Box's type, so rounding to that type cannot cross them.
         return scaled.astype(self.dtype).reshape(action.shape[:-1] + self.shape)
 
+    def unscale(self, actions: NDArray[Any]) -> Array:
+        """The inverse, for a batch. What lies beyond the bounds is clipped."""
+        centre, half_width, *_ = self.scaling
+        offsets = actions.reshape(-1, self.size) - centre
+        return (offsets / np.where(half_width, half_width, 1)).clip(-1, 1).astype(np.float32)  # type: ignore[no-any-return]
+
     @staticmethod
     def from_dict(data: Mapping[str, Any]) -> "ActionSpec":
         low, high = (tuple(map(float, data[bound])) for bound in ("low", "high"))

@@ -60,7 +60,9 @@ def settings_of(config: DictConfig) -> Settings:
     )
     for key, value in filled.items():
         settings[key] = (
-            value if key.startswith((KWARGS, "out", "init", "resume")) else each_text(value, escape)
+            value
+            if key.startswith((KWARGS, "out", "init", "demos", "resume"))
+            else each_text(value, escape)
         )
     return {k: v for k, v in settings.items() if is_known(k) or not is_variable(k, used)}
 

@@ -31,6 +31,7 @@ from sac_cli.hydra_app.overrides import as_text
 from sac_cli.hydra_app.project import Composed, Project, shipped
 from sac_cli.hydra_app.trust import is_same_task, pop_trust, stored_task
 from sac_cli.storage.checkpoint import Checkpoint, find_checkpoint, read_checkpoint
+from sac_cli.storage.datasets import dataset_name
 
 
 class NoEffect(UsageError):
@@ -65,7 +66,9 @@ def compose_job(
     composed = project.compose(*pop_choices(typed, project))
     removed = [key.removeprefix("~") for key in typed if key.startswith("~")]
     typed = expand({k: v for k, v in typed.items() if not k.startswith("~")}, project.option)
-    typed |= each_text({key: typed[key] for key in typed.keys() & {"env.id", "init"}}, _as_written)
+    typed |= each_text(
+        {key: typed[key] for key in typed.keys() & {"env.id", "init", "demos"}}, _as_written
+    )
     filed = _without(composed.settings | read_settings(file, project), removed)
     hydra = _hydra_tree(composed, settings, number, sweep)
 
@@ -75,7 +78,8 @@ def compose_job(
     asked = filed | typed
     for key in (key for key, value in asked.items() if value == REQUIRED):
         raise UsageError(f"{key} is ??? in your config, so it needs a value. Add {key}=VALUE.")
-    named = resolved(DEFAULTS | asked, hydra, [k for k in ("env.id", "algo", "init") if k in asked])
+    naming = [key for key in ("env.id", "algo", "init", "demos") if key in asked]
+    named = resolved(DEFAULTS | asked, hydra, naming)
     if "algo" in filed and filed["algo"] != asked["algo"]:
         asked = _without_its_recipe(filed, asked["algo"], project) | typed
     source, init = None, named.get("init")
@@ -95,6 +99,8 @@ def compose_job(
         "algo": beneath["algo"],
         "init": init and escape(init),
     }
+    if (demos := named.get("demos")) is not None:
+        fixed["demos"] = escape(dataset_name(checked("demos", demos, rules.text)))
     written = DEFAULTS | _without(beneath, removed) | asked | fixed
 
     _refuse_unknown([*written, *removed], written | asked, hydra, project)
@@ -159,15 +165,21 @@ def defaults(
     project = project or shipped()
     presets, name = project.presets(), ids.short_name(env_id)
     if ids.names_code(env_id):  # A class named Hopper is not Gymnasium's.
-        presets = [
-            p for p in presets if project.folders.find("env", p).parents[1] in project.folders.paths
-        ]
+        presets = [p for p in presets if _is_meant_for(p, env_id, project)]
     task = next((t for t in (name, name.rpartition("-v")[0]) if t in presets), None)
     preset = (project.option("env", task) if task else {}) | (preset or {})
     recipe = _recipe(algo or preset.get("algo"), project)
     if "algo" in preset and algo in (None, preset["algo"]):  # Then it has tuned that recipe.
         recipe |= {key: value for key, value in preset.items() if key != "algo"}
     return DEFAULTS | preset | recipe | {"env.id": env_id}
+
+
+def _is_meant_for(preset: str, env_id: str, project: Project) -> bool:
+    """One of the user's own, or one that names the same package."""
+    if project.folders.find("env", preset).parents[1] in project.folders.paths:
+        return True
+    package = str(project.option("env", preset).get("env.id", "")).rpartition(":")[0]
+    return package == env_id.rpartition(":")[0]
 
 
 def _recipe(algo: object, project: Project) -> Settings:

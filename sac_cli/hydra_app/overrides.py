@@ -27,9 +27,9 @@ from sac_cli.errors import UsageError
 MAX_JOBS = 10_000
 MAX_VALUE_LENGTH = 10_000
 
-ALWAYS_PATHS = ("out", "resume", "checkpoint", "runs", "video")
+ALWAYS_PATHS = ("out", "resume", "checkpoint", "runs", "video", "record", "controller")
 # Under -m a comma in these sweeps, unless the whole value names a file that exists.
-PATHS_THAT_SWEEP = ("env", "env.id", "config", "init")
+PATHS_THAT_SWEEP = ("env", "env.id", "config", "init", "demos")
 
 
 def split(arguments: Iterable[str]) -> dict[str, str]:
@@ -154,7 +154,7 @@ def _path(key: str, text: str) -> str | None:
     """Hydra's quotes are not needed, but those who know Hydra will type them."""
     if len(text) > 2 and text[0] == text[-1] and text[0] in "'\"" and not _exists(text):
         return text[1:-1]
-    return None if (key, text) == ("init", "null") else text
+    return None if key in ("init", "demos") and text == "null" else text
 
 
 def _plain(value: Any, words: bool = True) -> Any:

@@ -3,7 +3,8 @@
 A row is an observation, the action taken there, the reward, whether that step ended the episode,
 and the episode's number. The copies of the environment take turns, so the observation that a step
 led to is one turn further on. Only a time-out's final observation has no row, and is kept by
-episode in a second ring. So each observation is stored once. A terminal one has no value to learn.
+episode in a second ring. So each observation is stored once. A terminal one has no value to learn,
+and is kept only for hindsight, where the episode may have gone on with another goal.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from sac_cli.envs.adapter import Outcome
 from sac_cli.envs.spaces import ObservationSpec, Spaces
+from sac_cli.replay.goal_columns import GoalColumns
 from sac_cli.state import Array, Observation, State
 
 _SCALARS = {"reward": np.float32, "terminated": bool, "truncated": bool, "episode": np.int32}
@@ -43,7 +45,9 @@ def bytes_per_row(spaces: Spaces) -> int:
 
 
 class ReplayBuffer:
-    def __init__(self, spaces: Spaces, capacity: int, copies: int, centred: bool = False) -> None:
+    def __init__(
+        self, spaces: Spaces, capacity: int, copies: int, centred: bool = False, goals: bool = False
+    ) -> None:
         """`capacity` is in whole turns. If `centred`, float columns are kept relative to `origin`,
         the first observation, since float32 would lose the 1 in 1e9 ± 1."""
         self.capacity, self.copies = capacity, copies
@@ -61,46 +65,52 @@ class ReplayBuffer:
         self.reward, self.terminated, self.truncated, self.episode = (
             np.zeros(size, kind) for kind in _SCALARS.values()
         )
+        self.goals = GoalColumns(size) if goals else None
         self._episodes = [0] * copies  # Those that the next rows belong to.
 
     @property
     def oldest(self) -> int:
         return max(self.count - self.capacity, 0)
 
+    def choose_origin(self, seen: Observation, reached: Observation) -> None:
+        """From the first step's two observations, either of which may be a glitch."""
+        smaller = np.where(abs(reached) < abs(seen), reached, seen)
+        for entries, rows, _ in self.observations:
+            self.origin[entries] = smaller[entries] * (self._centred and rows.dtype.kind == "f")
+
     def add(self, observations: Observation, actions: Array, outcomes: Sequence[Outcome]) -> None:
         """One transition from each copy."""
-        if self._centred and not self.count:
-            seen, reached = observations[0], outcomes[0].observation  # Either may be a glitch.
-            smaller = np.where(abs(reached) < abs(seen), reached, seen)
-            for entries, rows, _ in self.observations:
-                self.origin[entries] = smaller[entries] * (rows.dtype.kind == "f")
+        if not self.count:
+            self.choose_origin(observations[0], outcomes[0].observation)
         turn = self.count % self.size
         self.count += self.copies
         following = self.count % self.size
-        for copy, (reached, reward, terminated, truncated, _) in enumerate(outcomes):
-            row, seen = turn + copy, observations[copy]
+        for copy, outcome in enumerate(outcomes):
+            row, seen, reached = turn + copy, observations[copy], outcome.observation
             if self._centred:
                 seen, reached = seen - self.origin, reached - self.origin
             for entries, rows, _ in self.observations:
                 rows[row], rows[following + copy] = seen[entries], reached[entries]
-            self.action[row], self.reward[row] = actions[copy], reward
-            self.terminated[row], self.truncated[row] = terminated, truncated
+            self.action[row], self.reward[row] = actions[copy], outcome.reward
+            self.terminated[row], self.truncated[row] = outcome.terminated, outcome.truncated
             self.episode[row] = self._episodes[copy]
+            if self.goals:
+                self.goals.put(row, outcome)
         for copy, outcome in enumerate(outcomes):
             if outcome.terminated or outcome.truncated:
-                self._end_episode(copy, timed_out=not outcome.terminated)
+                self._end_episode(copy, keep=bool(self.goals) or not outcome.terminated)
 
     def truncate(self, copy: int) -> None:
         """The copy's episode will not go on after all, so its last step counts as timed out."""
         row = (self.count - self.copies + copy) % self.size
         if self.count and not (self.terminated[row] or self.truncated[row]):
             self.truncated[row] = True
-            self._end_episode(copy, timed_out=True)
+            self._end_episode(copy, keep=True)
 
-    def _end_episode(self, copy: int, timed_out: bool) -> None:
+    def _end_episode(self, copy: int, keep: bool) -> None:
         episode, following = self._episodes[copy], (self.count + copy) % self.size
         self._episodes[copy] += 1
-        if timed_out:
+        if keep:
             self._make_room_for_final_observations(copy)
             for _, rows, final in self.observations:
                 final[copy, episode % final.shape[1]] = rows[following]
@@ -120,10 +130,14 @@ class ReplayBuffer:
             columns.append(ObservationColumn(entries, rows, larger))
         self.observations = columns
 
+    def _with_final_observation(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        terminated, truncated = self.terminated[rows], self.truncated[rows]
+        return rows[terminated | truncated if self.goals else truncated & ~terminated]
+
     def segment(self, start: int, stop: int) -> State:
         """Up to `stop`, from one turn before `start`, which `truncate` may have changed."""
         rows = np.arange(max(start - self.copies, self.oldest), stop) % self.size
-        ends = rows[self.truncated[rows] & ~self.terminated[rows]]
+        ends = self._with_final_observation(rows)
         following = (stop + np.arange(self.copies)) % self.size
         observations = {
             str(index): {
@@ -134,7 +148,9 @@ class ReplayBuffer:
             for index, (_, column, final) in enumerate(self.observations)
         }
         names = ("action", "reward", "terminated", "truncated")
-        return {"observations": observations} | {name: getattr(self, name)[rows] for name in names}
+        facts = {name: getattr(self, name)[rows] for name in names}
+        goals = {"goals": self.goals.segment(rows)} if self.goals else {}
+        return {"observations": observations} | facts | goals
 
     def load_segment(self, stop: int, segment: State) -> None:
         """Segments must come oldest first, and without gaps."""
@@ -143,11 +159,13 @@ class ReplayBuffer:
         first = self.episode[rows[: self.copies]] if start < self.count else self._episodes
         for name in ("action", "reward", "terminated", "truncated"):
             getattr(self, name)[rows] = segment[name]
+        if self.goals:
+            self.goals.load_segment(rows, segment["goals"])
         ended = segment["terminated"] | segment["truncated"]
         counted = first + ended.reshape(-1, self.copies).cumsum(axis=0)
         self.episode[rows] = counted.ravel() - ended
         self.count, self._episodes = stop, counted[-1].tolist()
-        ends = rows[segment["truncated"] & ~segment["terminated"]]
+        ends = self._with_final_observation(rows)
         for copy in np.unique(ends % self.copies):
             self._make_room_for_final_observations(copy)
         stored = list(segment["observations"].values())

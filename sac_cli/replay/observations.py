@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sac_cli.jit.kernels import helper
 from sac_cli.jit.plan import bound
 from sac_cli.replay.buffer import ReplayBuffer
 from sac_cli.replay.sampler import Rows, Sample
@@ -20,7 +21,7 @@ class Observations:
         buffer, (first, last, batch) = self._buffer, self._sample
         self._columns = buffer.observations
         rest = buffer.terminated, buffer.truncated, buffer.episode, first, last
-        into = batch.observation, batch.next_observation
+        into = batch.discount, batch.observation, batch.next_observation
         self._gathers = [
             bound(_gather, c.rows, c.final, c.entries.start, *rest, *into) for c in self._columns
         ]
@@ -32,6 +33,22 @@ class Observations:
             gather()
 
 
+@helper
+def reached_by(
+    row: int,
+    rows: NDArray[Any],
+    final: NDArray[Any],
+    terminated: NDArray[np.bool_],
+    truncated: NDArray[np.bool_],
+    episode: NDArray[np.int32],
+) -> Any:
+    """One column of the observation that the row's step led to."""
+    copies, episodes, _ = final.shape
+    if terminated[row] or truncated[row]:
+        return final[row % copies, episode[row] % episodes]
+    return rows[row + copies if row + copies < len(rows) else row % copies]
+
+
 def _gather(
     rows: NDArray[Any],
     final: NDArray[Any],
@@ -41,18 +58,14 @@ def _gather(
     episode: NDArray[np.int32],
     first: Rows,
     last: Rows,
+    discount: Array,
     observation: Array,
     next_observation: Array,
 ) -> None:
-    copies, episodes, width = final.shape
     for i in range(len(first)):
-        seen, row = rows[first[i]], last[i]
-        if terminated[row]:  # Its value counts for nothing, so any finite one serves.
-            reached = seen
-        elif truncated[row]:
-            reached = final[row % copies, episode[row] % episodes]
-        else:
-            reached = rows[row + copies if row + copies < len(rows) else row % copies]
+        seen = reached = rows[first[i]]  # A value that counts for nothing may be of any finite one.
+        if discount[i]:
+            reached = reached_by(last[i], rows, final, terminated, truncated, episode)
         into, next_into = observation[i, offset:], next_observation[i, offset:]
-        for j in range(width):
+        for j in range(len(seen)):
             into[j], next_into[j] = seen[j], reached[j]

@@ -36,10 +36,15 @@ class Sampler:
     """Uniformly, with replacement."""
 
     def __init__(
-        self, buffer: ReplayBuffer, sample: Sample, transforms: Sequence[Transform], seed: int
+        self,
+        buffer: ReplayBuffer,
+        sample: Sample,
+        transforms: Sequence[Transform],
+        seed: int,
+        use: str = "replay",
     ) -> None:
         self._buffer, self._batch, self._transforms = buffer, sample.batch, transforms
-        self._draws = RandomBlocks(seed, "replay", "uniform", sample.first.shape)
+        self._draws = RandomBlocks(seed, use, "uniform", sample.first.shape)
         self._drawn, self._count = np.zeros(len(sample.first)), np.zeros(1, np.int64)
         ring = self._count, buffer.capacity, buffer.size
         self._choose = bound(_choose, self._drawn, *ring, sample.first)

@@ -115,7 +115,7 @@ class LargestReturn:
         self._outliers: list[list[float]] = []  # Each recent one, and for how long it is kept.
 
     def add(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
-        for returns, outcome in zip(self._returns, outcomes, strict=True):
+        for returns, outcome in zip(self._returns, outcomes, strict=False):
             reward = self._without_freaks(outcome.reward)
             returns[1:] = returns[:-1] + reward * self._discounts[1:]
             returns[0] = reward

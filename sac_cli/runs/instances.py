@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 
 from sac_cli.config import Config
 from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.goals import GoalInterface, NoGoals, has_goals
 from sac_cli.envs.make import EnvFunction
 from sac_cli.envs.sharing import python_state, share_a_simulator
 from sac_cli.envs.subprocesses import SubprocessEnvs
@@ -18,15 +20,29 @@ from sac_cli.training.evaluator import EvaluationEnv
 _PATIENCE_IN_DOUBT = 10_000  # Steps. An endless task must still get its evaluations.
 
 
+@dataclass
+class Instances:
+    copies: VectorEnv  # For training.
+    evaluation: EvaluationEnv | None
+    goals: GoalInterface | None  # If they are to be relabelled.
+    notes: list[str] = field(default_factory=list)
+
+
 def make_instances(
     config: Config, function: EnvFunction | None, first: Adapter, resources: ExitStack
-) -> tuple[VectorEnv, EvaluationEnv | None]:
-    """The copies for training, of which `first` is one, and the instance for evaluation."""
+) -> Instances:
+    """`first` becomes one of the copies."""
     seed, count = derived_seed(config.seed, "check"), config.env.num
+    notes: list[str] = []
     second, common = None, python_state(first)
     shared: bool | None = False
-    if config.eval.episodes:
-        second = resources.enter_context(closing(_second_instance(config, function)))
+    if config.update_timing == "episode" and not first.has_time_limit:
+        notes.append(
+            "Updates and saves wait for an episode's end, and no time limit brings that about. If "
+            "the environment does not end its episodes itself, set env.max_episode_steps."
+        )
+    if config.eval.episodes and (second := _second_instance(config, function, notes)):
+        resources.enter_context(closing(second))
     if config.env.in_subprocesses or (count == 1 and second is None):
         first.check(seed)
     else:
@@ -40,6 +56,8 @@ def make_instances(
             "copies would spoil each other's episodes. Leave env.subprocesses=false out."
         )
 
+    goals = _goals(config, first, notes)
+
     evaluating: VectorEnv | None = InProcessEnvs([second]) if second else None
     entangled = shared is not False or python_state(first) != common
     if second and entangled and not config.env.in_subprocesses:
@@ -50,23 +68,57 @@ def make_instances(
     )
     unchecked = range(0 if config.env.in_subprocesses else 1, count)
     envs.call("warm_up", dict.fromkeys(unchecked, (seed,)))
-    if second is None or evaluating is None:
-        return envs, None
-    if shared is False or count > 1:
-        return envs, EvaluationEnv(evaluating, second, patience=0)
-    # The simulator may be outside this process, where a subprocess is no protection.
-    patience = math.inf if shared else _PATIENCE_IN_DOUBT
-    return envs, EvaluationEnv(evaluating, second, patience, partial(_state_kept, first))
+    if goals:
+        envs.call("track_goals", dict.fromkeys(range(count), (goals,)))
+    evaluation, kept = None, partial(_state_kept, first)
+    if second and evaluating and (shared is False or count > 1):
+        evaluation = EvaluationEnv(evaluating, second, patience=0)
+    elif second and evaluating:
+        # The simulator may be outside this process, where a subprocess is no protection.
+        patience = math.inf if shared else _PATIENCE_IN_DOUBT
+        evaluation = EvaluationEnv(evaluating, second, patience, kept)
+    elif config.eval.episodes:
+        evaluation = EvaluationEnv(envs, first, math.inf, kept)
+    return Instances(envs, evaluation, goals, notes)
 
 
-def _second_instance(config: Config, function: EnvFunction | None) -> Adapter:
+def _second_instance(
+    config: Config, function: EnvFunction | None, notes: list[str]
+) -> Adapter | None:
+    """For evaluation. None if the only instance has to serve for that too."""
+    if config.update_timing == "episode":  # A real machine, which is not even to be asked twice.
+        return None
     try:
         return Adapter(config.env, function)
     except EnvError as error:
-        raise EnvError(
-            f"{error}\nThat was a second instance, for evaluation. "
-            "If there can be only one, train with eval.episodes=0."
-        ) from error.__cause__
+        if config.env.num > 1:
+            raise EnvError(
+                f"{error}\nThat was a second instance. If there can be only one, set env.num=1."
+            ) from error.__cause__
+        notes.append(
+            "Evaluations share the training instance, between episodes, since there can be no "
+            f"second. {str(error).splitlines()[0]}"
+        )
+        return None
+
+
+def _goals(config: Config, checked: Adapter, notes: list[str]) -> GoalInterface | None:
+    if not config.her or (config.her == "auto" and not has_goals(checked.env)):
+        return None
+    try:
+        interface = checked.goal_interface()
+    except NoGoals as reason:
+        if config.her != "auto":
+            raise UsageError(f"{reason} Mend that, or train with her=false.") from None
+        notes.append(f"The environment's goals are not relabelled. {reason}")
+        return None
+    notes.append("The environment has goals, so they are relabelled in hindsight (her=false: not).")
+    for name in interface.unbatched:
+        notes.append(
+            f"{name} is called once for each goal, since it does not judge a batch row by row. "
+            "Training is faster if it does: use axis=-1, and take info as an array of dicts."
+        )
+    return interface
 
 
 @contextmanager

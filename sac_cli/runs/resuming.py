@@ -11,11 +11,12 @@ from sac_cli.hydra_app.layers import read_settings
 from sac_cli.hydra_app.project import shipped
 from sac_cli.hydra_app.trust import pop_trust, stored_task
 from sac_cli.storage import migration
+from sac_cli.storage.datasets import dataset_name
 from sac_cli.storage.directory import RunDirectory
 from sac_cli.storage.saves import Saves
 
 MAY_CHANGE = (
-    *("total_steps", "backend", "device", "threads"),
+    *("total_steps", "backend", "device", "threads", "demos"),
     *("eval.every", "log.every", "save.every"),
 )
 
@@ -29,6 +30,13 @@ def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
     changes = filed | each_text(literal, unescape) | expand(typed, shipped().option)
     named = resolve_id(str(changes.pop("env.id"))) if "env.id" in changes else None
     changes["env.id"] = stored_task(stored.env, named, changes, trust)["env.id"]
+    if "demos" in changes and bool(changes["demos"]) != bool(stored.demos):
+        raise UsageError(
+            "A resumed run can be told where its demos have moved to, but cannot gain or lose "
+            "them. Start a new run, with init= to keep the networks."
+        )
+    if changes.get("demos"):
+        changes["demos"] = dataset_name(str(changes["demos"]))
     config = Config.from_dict(stored.settings() | changes)
     _refuse_changes(stored, config, "")
 

@@ -15,6 +15,7 @@ from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.fingerprint import fingerprint
 from sac_cli.envs.make import EnvFunction
 from sac_cli.envs.spaces import Spaces
+from sac_cli.envs.trajectory import Trajectory
 from sac_cli.envs.vector import instance_seed
 from sac_cli.errors import DivergenceError, EnvError, RunError, UsageError, write_error
 from sac_cli.learners.backends import choose_backend, make_learner
@@ -23,6 +24,7 @@ from sac_cli.runs.checks import check_fit, starting_weights, taken_from_init
 from sac_cli.runs.instances import make_instances
 from sac_cli.runs.retention import best_to_beat
 from sac_cli.runs.watchdog import Hung
+from sac_cli.storage.datasets import read_dataset
 from sac_cli.storage.directory import RunDirectory, Summary
 from sac_cli.storage.saves import Saves
 from sac_cli.training.diagnosis import units_out_of_reach
@@ -50,7 +52,7 @@ class Run:
         self.config, self.directory = config, directory
         self._saves = Saves(directory.resume)
         self._exact = True  # Whether it is still the run that would have come without a break.
-        self._may_save = False
+        self._may_save = self._is_hung = False
         self._notes: list[str] = []
         resuming = self._saves.exists()
 
@@ -66,7 +68,11 @@ class Run:
         else:
             weights = starting_weights(config, spec.spaces)
             self._notes += taken_from_init(config)
-        envs, eval_env = make_instances(config, function, first, resources)
+        demos = list(read_dataset(config.demos, spec.spaces)) if config.demos else []
+        self._instances = resources.enter_context(ExitStack())
+        self._instances.callback(first.close)
+        instances = make_instances(config, function, first, self._instances)
+        self._notes += instances.notes + _demos_note(demos)
 
         from sac_cli.training.assembly import make_trainer  # A mistake should not wait for Numba.
 
@@ -75,11 +81,19 @@ class Run:
         resources.enter_context(threadpool_limits(1, user_api="blas"))
         self._writer = RunWriter(directory, config, spec, lambda text: self._events.noted(text))
         self._events: Broadcast = Broadcast(self._writer, views)
-        trainer = self._trainer = make_trainer(config, spec, weights, envs, learner)
+        trainer = self._trainer = make_trainer(
+            config, spec, weights, instances.copies, learner, instances.goals, demos
+        )
         eval_seed = config.seed if config.eval.seed is None else config.eval.seed
-        self._evaluator = Evaluator(spec, eval_env, config.eval.episodes, eval_seed)
+        self._evaluator = Evaluator(spec, instances.evaluation, config.eval.episodes, eval_seed)
         self._loop = Loop(
-            Schedule(config.total_steps, config.log.every, config.eval.every, config.save.every),
+            Schedule(
+                config.total_steps,
+                config.log.every,
+                config.eval.every,
+                config.save.every,
+                config.update_timing == "episode",
+            ),
             trainer,
             self._evaluator,
             self._events,
@@ -97,7 +111,7 @@ class Run:
             try:
                 self._loop.train(self._save_with_snapshots, should_stop)
                 self._may_save = False
-                self._loop.conclude()
+                self._loop.conclude(self._write_last)
             except Hung:
                 raise
             except Stopped:
@@ -117,6 +131,7 @@ class Run:
 
     def abandon(self) -> Summary:
         """End without the environment, which does not answer."""
+        self._is_hung = True
         if self._summary.get("status", "running") == "running":
             self._events.noted("The environment does not return, so its step is given up.")
             if trouble := self._save_what_is_sound():
@@ -169,7 +184,7 @@ class Run:
         self._events.started(self.config, self.directory.shown, self._backend, step)
         if self._evaluator.best:
             self._writer.improved(self._evaluator.best)
-        if self.config.warmup_steps >= self.config.total_steps:
+        if self._trainer.warmup_steps >= self.config.total_steps:
             self._notes.append("warmup_steps covers the whole run, so nothing will be learned.")
         if lost := self._trainer.return_to_saved_episodes():
             self._exact = False
@@ -201,10 +216,13 @@ class Run:
             "tables": self._writer.state(),
         }
         self._saves.write(state, self._trainer.buffer)
-        weights = self._trainer.weights()
-        self._writer.write_checkpoint(self.directory.last, weights, self._trainer.step)
+        self._write_last()
         self._write_summary("running")
         self._writer.noted(f"Step {self._trainer.step}: saved.")
+
+    def _write_last(self) -> None:
+        weights = self._trainer.weights()
+        self._writer.write_checkpoint(self.directory.last, weights, self._trainer.step)
 
     def _load(self) -> None:
         try:
@@ -244,6 +262,8 @@ class Run:
         self._writer.flush()
         summary = self._write_summary(status, error)
         self._writer.noted(f"Step {self._trainer.step}: {status}. {error or ''}".rstrip())
+        if not self._is_hung:
+            self._instances.close()  # A machine must not wait for a plot.
         try:
             from sac_cli.reports.plots import draw_run  # Matplotlib is slow to load.
 
@@ -277,6 +297,16 @@ class Run:
         }
         self.directory.write_summary(self._summary)
         return self._summary
+
+
+def _demos_note(demos: Sequence[Trajectory]) -> list[str]:
+    if not demos:
+        return []
+    steps, total = sum(len(d.rewards) for d in demos), sum(d.rewards.sum() for d in demos)
+    return [
+        f"Half of each batch comes from {len(demos):,} demonstrations, with {steps:,} steps and a "
+        f"mean return of {total / len(demos):.4g}."
+    ]
 
 
 def _was_writing(error: OSError) -> bool:

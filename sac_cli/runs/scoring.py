@@ -1,12 +1,14 @@
-"""Scoring a checkpoint, in its own environment or a changed one."""
+"""Scoring a checkpoint or the user's own controller, in its own environment or a changed one."""
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from sac_cli.collection.actors import Actor, policy_actor
-from sac_cli.collection.evaluation import CUT_OFF_NOTE, Evaluation, evaluate
+from sac_cli.collection.controller import Controller
+from sac_cli.collection.evaluation import CUT_OFF_NOTE, AtEachState, Evaluation, Watcher, evaluate
+from sac_cli.collection.recorder import Recorder
 from sac_cli.config import Config, EnvConfig
 from sac_cli.config.schema import KWARGS, Settings
 from sac_cli.config.shorthands import expand
@@ -15,64 +17,117 @@ from sac_cli.envs.make import resolve_id
 from sac_cli.envs.rendering import Film, prepare_window
 from sac_cli.envs.vector import InProcessEnvs
 from sac_cli.errors import UsageError
+from sac_cli.hydra_app.layers import compose
 from sac_cli.hydra_app.trust import stored_task
 from sac_cli.state import random_stream
 from sac_cli.storage.checkpoint import find_checkpoint, read_checkpoint
+from sac_cli.storage.datasets import check_new_dataset, new_dataset
+
+
+class Player(Protocol):
+    task: EnvConfig
+    about: dict[str, Any]  # What it is, for the output.
+    kind: str  # The same for a dataset, which may be passed on.
+
+    def check(self, env: Adapter) -> None: ...
+
+    def actor(self, env: Adapter, seed: int) -> Actor:
+        """For one episode."""
+
+    def notes(self, env: Adapter) -> list[str]: ...
+
+
+class TrainedPolicy:
+    def __init__(self, checkpoint: Path, env: Settings, deterministic: bool, trust: bool) -> None:
+        file = find_checkpoint(checkpoint)
+        saved = read_checkpoint(file)
+        self.task = _changed(saved.config, expand(env, lambda *_: {}), trust)
+        self.about, self.kind = {"checkpoint": str(file), "step": saved.step}, saved.config.algo
+        self._policy, self._deterministic = saved.policy(), deterministic
+
+    def check(self, env: Adapter) -> None:
+        if difference := self._policy.spaces.difference(env.spaces):
+            raise UsageError(
+                f"The policy does not fit {self.task.id}: {difference}. "
+                "Evaluate it in an environment with the spaces that it was trained with."
+            )
+
+    def actor(self, env: Adapter, seed: int) -> Actor:
+        rng = None if self._deterministic else random_stream(seed, "evaluation actions")
+        return policy_actor(self._policy, rng)
+
+    def notes(self, env: Adapter) -> list[str]:
+        trained = self._policy.spaces.action
+        return [
+            f"The action bounds were {trained.low} to {trained.high} in training. Actions are "
+            "scaled to the new ones."
+        ] * (trained != env.spaces.action)
+
+
+class OwnController:
+    kind = "controller"
+
+    def __init__(self, name: str, env: Settings) -> None:
+        if not env.keys() & {"env", "env.id"}:
+            raise UsageError("controller= needs the environment to act in. Add env=ID.")
+        _refuse_copies(env)
+        self.task, self.about = compose(env).env, {"controller": name}
+        self._controller = Controller(name)
+
+    def check(self, env: Adapter) -> None:
+        pass
+
+    def actor(self, env: Adapter, seed: int) -> Actor:
+        return self._controller.actor(env)
+
+    def notes(self, env: Adapter) -> list[str]:
+        note = "The controller's actions went past the action space's bounds, and were clipped."
+        return [note] * self._controller.was_clipped
 
 
 def score(
-    checkpoint: Path,
+    player: Player,
     episodes: int,
     seed: int,
-    deterministic: bool,
-    env: Settings,
-    video: Path | None,
-    render: bool,
-    trust: bool = False,
-) -> tuple[dict[str, Any], Evaluation, list[str]]:
-    """Returns what was scored, how it did, and what the user should know."""
+    video: Path | None = None,
+    render: bool = False,
+    record: Path | None = None,
+) -> tuple[Evaluation, list[str]]:
+    """Returns how it did, and what the user should know."""
     if video and render:
         raise UsageError("An environment either films or shows a window. Drop video or render.")
-    file = find_checkpoint(checkpoint)
-    saved = read_checkpoint(file)
-    config = _changed(saved.config, expand(env, lambda *_: {}), trust)
-    notes = []
-    film = Film(video) if video else None
+    config, film = player.task, Film(video) if video else None
     if render:
         prepare_window()
+    if record:
+        check_new_dataset(record := record.absolute())
     if film or render:
         mode = "human" if render else "rgb_array"
         config = replace(config, kwargs=config.kwargs | {"render_mode": mode})
 
-    policy = saved.policy()
-
-    def actor_for(seed: int) -> Actor:
-        return policy_actor(
-            policy, None if deterministic else random_stream(seed, "evaluation actions")
-        )
-
     with ExitStack() as resources:
-        adapter = resources.enter_context(closing(Adapter(config)))
-        if difference := saved.spec.spaces.difference(adapter.spaces):
-            raise UsageError(
-                f"The policy does not fit {config.id}: {difference}. "
-                "Evaluate it in an environment with the spaces that it was trained with."
-            )
-        if saved.spec.spaces.action != adapter.spaces.action:
-            bounds = f"{saved.spec.spaces.action.low} to {saved.spec.spaces.action.high}"
-            notes.append(
-                f"The action bounds were {bounds} in training. Actions are scaled to the new ones."
-            )
-        each_state = resources.enter_context(film.of(adapter)) if film else lambda: None
+        env = resources.enter_context(closing(Adapter(config)))
+        player.check(env)
+        watchers: list[Watcher] = []
+        if film:
+            watchers.append(AtEachState(resources.enter_context(film.of(env))))
+        if record:
+            keep = resources.enter_context(new_dataset(record, env, player.kind))
+            watchers.append(Recorder(env, keep))
         seeds = range(seed, seed + episodes)
-        result = evaluate(InProcessEnvs([adapter]), adapter, actor_for, seeds, each_state)
-    notes += [CUT_OFF_NOTE] if result.cut_off else []
-    return {"env": config.id, "checkpoint": str(file), "step": saved.step}, result, notes
+        result = evaluate(
+            InProcessEnvs([env]), env, lambda s: player.actor(env, s), seeds, watchers
+        )
+    return result, player.notes(env) + [CUT_OFF_NOTE] * bool(result.cut_off)
+
+
+def _refuse_copies(changes: Settings) -> None:
+    for key in changes.keys() & {"env.num", "env.subprocesses"}:
+        raise UsageError(f"sac-eval plays in one copy of the environment. Leave {key} out.")
 
 
 def _changed(config: Config, changes: Settings, trust: bool) -> EnvConfig:
-    for key in changes.keys() & {"env.num", "env.subprocesses"}:
-        raise UsageError(f"sac-eval plays in one copy of the environment. Leave {key} out.")
+    _refuse_copies(changes)
     named = resolve_id(changes.pop("env.id")) if "env.id" in changes else None
     settings = {k: v for k, v in config.settings().items() if not k.startswith(KWARGS)}
     return Config.from_dict(settings | stored_task(config.env, named, changes, trust) | changes).env

@@ -26,6 +26,9 @@ _ADDED_SETTINGS: Settings = {
     "critic.hidden": None,
     "networks.activation": "relu",
     "n_step": 1,
+    "her": False,
+    "demos": None,
+    "update_timing": "step",
     "eval.seed": None,  # Each seed had start states of its own.
 }
 

@@ -1,5 +1,6 @@
 """Building the trainer: where the settings are handed out to the parts that use them."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -10,45 +11,102 @@ from sac_cli.collection.actors import learning_actor, random_actor
 from sac_cli.collection.exploration import Exploration
 from sac_cli.collection.resumable import ResumableCollector
 from sac_cli.config import Config
+from sac_cli.envs.adapter import Outcome
+from sac_cli.envs.goals import GoalInterface
+from sac_cli.envs.trajectory import Trajectory
 from sac_cli.envs.vector import VectorEnv
-from sac_cli.learners.contract import Learner
+from sac_cli.learners.contract import Batch, Learner
 from sac_cli.random_blocks import RandomBlocks
 from sac_cli.replay.buffer import ReplayBuffer
+from sac_cli.replay.demonstrations import Demonstrations
+from sac_cli.replay.hindsight import Hindsight, Relabelling
 from sac_cli.replay.n_step import n_step
 from sac_cli.replay.normalise import normalise_observations, normalise_rewards
 from sac_cli.replay.observations import Observations
 from sac_cli.replay.one_step import one_step
 from sac_cli.replay.sampler import Sample, Sampler, Transform
 from sac_cli.replay.statistics import LargestReturn, ObservationMoments, RunningStatistic
-from sac_cli.state import Array, Observation, Weights
+from sac_cli.state import Array, Observation, Stateful, Weights
 from sac_cli.training.trainer import Trainer
 
 
+class _Replay:
+    """The parts between a step and a batch."""
+
+    def __init__(
+        self, config: Config, spec: AgentSpec, weights: Weights, goals: Relabelling | None
+    ) -> None:
+        self._config, self._goals = config, goals
+        self._moments = self._returns = None
+        self.statistics: dict[str, RunningStatistic] = {}
+        self.stateful: dict[str, Stateful] = {"ends_on_success": goals.ending} if goals else {}
+        self.samplers: list[Sampler] = []
+        if spec.encoder.kind == "standardise":
+            self.statistics["observation_moments"] = self._moments = ObservationMoments(weights)
+        if spec.rewards.normalised:
+            streams = config.env.num * (2 if goals else 1)
+            self._returns = LargestReturn(weights, config.gamma, streams)
+            self.statistics["largest_return"] = self._returns
+
+    def encode(self, observations: Observation) -> Array:
+        if self._moments is None:
+            return observations.astype(np.float32)
+        return standardise(observations, self._moments.mean, self._moments.scale)
+
+    def count(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
+        """Toward the running statistics."""
+        if self._goals and self.statistics:
+            observations, outcomes = self._goals.with_goals_reached(observations, outcomes)
+        for statistic in self.statistics.values():
+            statistic.add(observations, outcomes)
+
+    def sample_from(self, buffer: ReplayBuffer, into: Batch, name: str) -> None:
+        config, sample = self._config, Sample.into(into)
+        transforms: list[Transform] = [one_step(buffer, sample, config.gamma)]
+        if config.n_step > 1:
+            transforms.append(n_step(buffer, sample, config.gamma, config.n_step))
+        fetch: list[Transform] = [Observations(buffer, sample)]
+        if self._goals:
+            draws = RandomBlocks(config.seed, f"{name} goals", "uniform", sample.first.shape)
+            hindsight = Hindsight(buffer, sample, self._goals, draws, config.gamma, config.n_step)
+            fetch = [hindsight.relabel, *fetch, hindsight.substitute]
+            self.stateful[f"{name} goals"] = draws
+        transforms += fetch
+        if self._moments:
+            transforms.append(normalise_observations(buffer, sample, self._moments))
+        if self._returns:
+            transforms.append(normalise_rewards(sample, self._returns))
+        self.samplers.append(Sampler(buffer, sample, transforms, config.seed, name))
+        self.stateful["sampler" if name == "replay" else f"{name} sampler"] = self.samplers[-1]
+
+
 def make_trainer(
-    config: Config, spec: AgentSpec, weights: Weights, envs: VectorEnv, learner: Learner
+    config: Config,
+    spec: AgentSpec,
+    weights: Weights,
+    envs: VectorEnv,
+    learner: Learner,
+    interface: GoalInterface | None = None,
+    demos: Sequence[Trajectory] = (),
 ) -> Trainer:
-    seed, copies, standardised = config.seed, config.env.num, spec.encoder.kind == "standardise"
-    buffer = ReplayBuffer(spec.spaces, config.buffer_rows, copies, centred=standardised)
-    sample = Sample.into(learner.batch)
-    transforms: list[Transform] = [one_step(buffer, sample, config.gamma)]
-    if config.n_step > 1:
-        transforms.append(n_step(buffer, sample, config.gamma, config.n_step))
-    transforms.append(Observations(buffer, sample))
-    statistics: dict[str, RunningStatistic] = {}
-    encode = _as_float32
-    if standardised:
-        statistics["observation_moments"] = moments = ObservationMoments(weights)
-        transforms.append(normalise_observations(buffer, sample, moments))
-
-        def encode(observations: Observation) -> Array:
-            return standardise(observations, moments.mean, moments.scale)
-
-    if spec.rewards.normalised:
-        statistics["largest_return"] = largest = LargestReturn(weights, config.gamma, copies)
-        transforms.append(normalise_rewards(sample, largest))
+    seed, copies, centred = config.seed, config.env.num, spec.encoder.kind == "standardise"
+    goals = None
+    if interface:
+        goals = Relabelling(interface, lambda *rows: envs.call("judge", {0: rows})[0])
+    replay, warmup_steps = _Replay(config, spec, weights, goals), config.warmup_steps
+    buffer = ReplayBuffer(spec.spaces, config.buffer_rows, copies, centred, goals=bool(goals))
+    own = config.batch_size - (config.batch_size // 2 if demos else 0)
+    replay.sample_from(buffer, Batch(*(rows[:own] for rows in learner.batch)), "replay")
+    if demos:
+        shown = replay.stateful["demos"] = Demonstrations(demos, spec.spaces, centred, goals)
+        replay.sample_from(shown.buffer, Batch(*(rows[own:] for rows in learner.batch)), "demos")
+        for turn in shown.turns():
+            replay.count(*turn)
+        warmup_steps = max(warmup_steps - shown.buffer.count, 0)
 
     exploration = Exploration(seed, (copies, spec.action_size), config.noise_correlation)
-    actor = learning_actor(learner, encode, exploration)
+    actor = learning_actor(learner, replay.encode, exploration)
+    actor(np.zeros((copies, spec.observation_size)))  # Compile now, and not within an episode.
     return Trainer(
         collector=ResumableCollector(envs, spec.spaces, seed),
         exploration=exploration,
@@ -56,14 +114,12 @@ def make_trainer(
         warmup_actor=actor if config.init else random_actor(exploration),
         actor=actor,
         buffer=buffer,
-        statistics=statistics,
-        sampler=Sampler(buffer, sample, transforms, seed),
+        watchers=[replay.count, *([goals.watch] if goals else [])],
+        statistics=replay.statistics,
+        samplers=replay.samplers,
+        stateful=replay.stateful,
         learner=learner,
         noise=RandomBlocks(seed, "updates", "normal", learner.noise_shape),
-        warmup_steps=config.warmup_steps,
+        warmup_steps=warmup_steps,
         updates_per_step=Fraction(config.updates_per_step).limit_denominator(10**9),  # 0.1 is 1/10.
     )
-
-
-def _as_float32(observations: Observation) -> Array:
-    return observations.astype(np.float32)

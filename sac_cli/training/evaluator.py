@@ -8,7 +8,7 @@ from typing import Any
 from sac_cli.agent.policy import Policy
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.collection.actors import policy_actor
-from sac_cli.collection.evaluation import evaluate
+from sac_cli.collection.evaluation import AtEachState, evaluate
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.vector import VectorEnv
 from sac_cli.state import State, Weights, derived_seed
@@ -47,10 +47,10 @@ class Evaluator:
         assert self.env is not None
         step, weights = next(iter(self.waiting.items()))
         actor = policy_actor(Policy(self._spec, weights), None)
-        env, like = self.env.env, self.env.like
+        env, like, watchers = self.env.env, self.env.like, [AtEachState(each_state)]
         with self.env.guard():
             env.call("rewind", {0: ()})
-            figures = evaluate(env, like, lambda _: actor, self._seeds, each_state).figures()
+            figures = evaluate(env, like, lambda _: actor, self._seeds, watchers).figures()
         del self.waiting[step]
         self.last = {"return": figures["return_mean"], "cut_off": figures["cut_off"] > 0}
         if not self.best or self.last["return"] > self.best["return"]:

@@ -1,5 +1,6 @@
 """The one training loop: it advances the trainer, and measures, evaluates and saves when due."""
 
+import gc
 import math
 import statistics
 import time
@@ -18,6 +19,7 @@ from sac_cli.training.trainer import Trainer
 SECONDS_BETWEEN_SAVES = 300.0
 SECONDS_BETWEEN_PROGRESS = 0.25
 STEPS_BEFORE_DIAGNOSIS = 500
+_GARBAGE = 1_000  # New objects, so few that looking through them takes no time.
 
 
 class Stopped(BaseException):
@@ -30,6 +32,7 @@ class Schedule:
     log_every: int
     eval_every: int  # 0 for only at the end.
     save_every: int
+    whole_episodes: bool  # Updates, and all else that takes time, wait for an episode's end.
 
 
 class Loop:
@@ -62,8 +65,15 @@ class Loop:
         self._clock_zero = time.perf_counter() - self.seconds
         self._progress_at = saved_seconds = self.seconds
         saved_at = step = trainer.step
+        advance = self._episode if schedule.whole_episodes else self._step
         self._updates_before = trainer.learner.updates
         while True:
+            if schedule.whole_episodes and not trainer.collector.between_episodes:
+                self._episode()  # It was stopped in the middle of one, or the run ends there.
+                if (step := trainer.step) >= schedule.total_steps and not trainer.collector.ended:
+                    break
+            if trainer.owed:
+                self._catch_up()
             if step >= _next(schedule.log_every, self._window.start_step):
                 self._measure()
             if evaluator.env and step >= _next(schedule.eval_every, evaluator.due_at):
@@ -73,23 +83,58 @@ class Loop:
             ):
                 self._evaluate()
             if step >= schedule.total_steps:
-                self._tick()
-                return save()
+                break
             self._pulse()
             overdue = self.seconds - saved_seconds >= SECONDS_BETWEEN_SAVES
             if overdue or step >= _next(schedule.save_every, saved_at):
                 save()
                 saved_at, saved_seconds = step, self._tick()
-            if episodes := trainer.advance():
-                self._recent += episodes
-                self._window.episodes += episodes
+            advance()
             before, step = step, trainer.step
             if before < STEPS_BEFORE_DIAGNOSIS <= step:
                 for text in self._diagnose():
                     self._listener.noted(text)
+        self._tick()
+        save()
 
-    def conclude(self) -> None:
-        """The last row and evaluation. They are in no save: a longer run would not have them."""
+    def _catch_up(self) -> None:
+        while self.trainer.owed:
+            self._pulse()
+            self.trainer.learn(1)
+
+    def _collect(self) -> None:
+        if episodes := self.trainer.collect():
+            self._recent += episodes
+            self._window.episodes += episodes
+
+    def _step(self) -> None:
+        self._collect()
+        self.trainer.learn(self.trainer.owed)
+
+    def _episode(self) -> None:
+        """Nothing holds it up, not even Python's garbage collector."""
+        trainer, was_collecting = self.trainer, gc.isenabled()
+        gc.disable()
+        try:
+            while trainer.step < self.schedule.total_steps:
+                self._collect()
+                if trainer.collector.between_episodes:
+                    return
+                if self._should_stop():
+                    self._tick()
+                    raise Stopped
+                if was_collecting and gc.get_count()[0] > _GARBAGE:
+                    gc.collect(0)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def conclude(self, write_last: Callable[[], None]) -> None:
+        """The last updates, row and evaluation. They are in no save: a longer run would not have
+        them yet."""
+        if self.trainer.owed:
+            self._catch_up()
+            write_last()
         step = self.trainer.step
         if self._window.start_step < step:
             self._measure()

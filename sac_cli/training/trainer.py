@@ -1,20 +1,20 @@
 """Collecting and learning: the part of a run that decides what is learned."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from sac_cli.collection.actors import Actor
 from sac_cli.collection.exploration import Exploration
 from sac_cli.collection.resumable import ResumableCollector
-from sac_cli.envs.adapter import Episode
+from sac_cli.envs.adapter import Episode, Outcome
 from sac_cli.errors import DivergenceError
 from sac_cli.learners.contract import Learner
 from sac_cli.random_blocks import RandomBlocks
 from sac_cli.replay.buffer import ReplayBuffer
 from sac_cli.replay.sampler import Sampler
 from sac_cli.replay.statistics import RunningStatistic
-from sac_cli.state import State, Stateful, Weights, all_finite
+from sac_cli.state import Observation, State, Stateful, Weights, all_finite
 
 
 @dataclass
@@ -24,8 +24,10 @@ class Trainer:
     warmup_actor: Actor
     actor: Actor
     buffer: ReplayBuffer
+    watchers: Sequence[Callable[[Observation, Sequence[Outcome]], None]]  # Are shown each turn.
     statistics: Mapping[str, RunningStatistic]
-    sampler: Sampler
+    samplers: Sequence[Sampler]  # Each fills its rows of the learner's batch.
+    stateful: Mapping[str, Stateful]  # What else a save must hold.
     learner: Learner
     noise: RandomBlocks
     warmup_steps: int
@@ -33,27 +35,36 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self._updates, self._steps = self.updates_per_step.as_integer_ratio()
-        parts = ("collector", "exploration", "buffer", "sampler", "learner", "noise")
+        parts = ("collector", "exploration", "buffer", "learner", "noise")
         self._stateful: dict[str, Stateful] = {name: getattr(self, name) for name in parts}
-        self._stateful |= self.statistics
+        self._stateful |= {**self.statistics, **self.stateful}
 
     @property
     def step(self) -> int:
         return self.buffer.count
 
-    def advance(self) -> list[Episode]:
-        """One transition from each copy, and the updates that they earn. Returns what ended."""
-        buffer, learner, collector = self.buffer, self.learner, self.collector
+    @property
+    def owed(self) -> int:
+        """The updates that the steps so far have earned, and that are still to be made."""
+        earned = (self.buffer.count - self.warmup_steps) * self._updates // self._steps
+        return max(earned - self.learner.updates, 0)
+
+    def collect(self) -> list[Episode]:
+        """One transition from each copy. Returns the episodes that ended."""
+        buffer, collector = self.buffer, self.collector
         actor = self.warmup_actor if buffer.count < self.warmup_steps else self.actor
         observations, actions, outcomes = collector.step(actor)
         buffer.add(observations, actions, outcomes)
         self.exploration.advance(collector.ended)
-        for statistic in self.statistics.values():
-            statistic.add(observations, outcomes)
-        earned = (buffer.count - self.warmup_steps) * self._updates // self._steps
-        while learner.updates < earned:
-            learner.update(self.sampler.sample(), self.noise.next())
+        for watch in self.watchers:
+            watch(observations, outcomes)
         return [o.episode for o in outcomes if o.episode] if collector.ended else []
+
+    def learn(self, updates: int) -> None:
+        for _ in range(updates):
+            for sampler in self.samplers:
+                sampler.sample()
+            self.learner.update(self.learner.batch, self.noise.next())
 
     def return_to_saved_episodes(self) -> int:
         """Returns how many could not be replayed. Those count as timed out."""

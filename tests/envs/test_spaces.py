@@ -16,7 +16,7 @@ from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.describe import describe, describe_actions, describe_observations
 from sac_cli.exporters.onnx import export
 from sac_cli.hydra_app.layers import compose
-from sac_cli.runs.scoring import score
+from sac_cli.runs.scoring import TrainedPolicy, score
 from sac_cli.storage.checkpoint import Checkpoint
 
 shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)
@@ -108,7 +108,7 @@ def test_load_policy_evaluation_and_onnx_agree(observation_space, action_space):
     file = Path("agent.safetensors")
     Checkpoint(config, spec, 0, weights).write(file)
 
-    score(file, 1, 0, True, {"env": "recording.py:Env"}, None, False)
+    score(TrainedPolicy(file, {"env": "recording.py:Env"}, True, False), 1, 0)
     policy, shown, sent = load_policy(file), CASE.observations[:4], np.array(CASE.actions)
     assert all(map(action_space.contains, CASE.actions))
     assert (np.array([policy(observation) for observation in shown]) == sent).all()

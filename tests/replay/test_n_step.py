@@ -55,8 +55,9 @@ def test_the_assembled_sampler_looks_n_steps_ahead_in_one_unit(normalised):
         learner = learner_for("fused", 2, 1, **settings)
         trainer = make_trainer(config, spec, initial_weights(spec, 0), envs, learner)
         for _ in range(50):
-            trainer.advance()
-    batch = trainer.sampler.sample()
+            trainer.collect()
+            trainer.learn(trainer.owed)
+    batch = trainer.samplers[0].sample()
     step = (4 * batch.observation[:, 0]).astype(int)
     unit = 400 / 1.9375 if normalised else 1
     assert batch.reward == pytest.approx(unit * np.array([1.75, 1.75, 1.75, 1.5, 1])[step])

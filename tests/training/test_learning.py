@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sac_cli import UsageError, train
-from sac_cli.runs.scoring import score
+from sac_cli.runs.scoring import TrainedPolicy, score
 from sac_cli.storage.checkpoint import read_checkpoint
 from tests.helpers import quick_train, rows, same_weights, toy, weights_of
 from tests.learners.test_oracle import output
@@ -13,7 +13,7 @@ from tests.learners.test_oracle import output
 def test_pendulum_is_solved_with_the_defaults(algo):
     train("Pendulum-v1", algo=algo, out="run")
     last = Path("run/checkpoints/last.safetensors")
-    _, result, _ = score(last, 50, 0, True, {}, None, False)
+    result, _ = score(TrainedPolicy(last, {}, True, False), 50, 0)
     assert result.figures()["return_mean"] > -170
 
 

@@ -48,7 +48,8 @@ def test_training_waits_for_its_device_only_to_act_and_to_log(algo, alpha):
     trainer = make_trainer(config, spec, initial_weights(spec, 0), envs, learner)
     trainer.actor = trainer.warmup_actor
     for _ in range(5):
-        trainer.advance()
+        trainer.collect()
+        trainer.learn(trainer.owed)
     envs.close()
     assert learner.updates == 3
     with pytest.raises((RuntimeError, NotImplementedError), match="meta"):

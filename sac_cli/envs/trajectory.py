@@ -1,0 +1,21 @@
+"""A whole episode, as it is recorded or learned from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sac_cli.state import Array, Observation
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    observations: Observation  # (steps + 1, observation size)
+    actions: Array  # (steps, action size), in [-1, 1]
+    rewards: NDArray[np.float64]
+    terminated: bool  # Else it timed out, or was cut off.
+    infos: dict[str, NDArray[Any]]  # Each entry that all steps have, with a row for each.
+
+    def info(self, step: int) -> dict[str, Any]:
+        return {key: values[step] for key, values in self.infos.items()}

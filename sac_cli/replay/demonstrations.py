@@ -1,0 +1,107 @@
+"""Demonstrations, in a replay buffer of their own, which nothing overwrites."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from sac_cli.envs.adapter import Outcome
+from sac_cli.envs.goals import GoalFacts, as_json
+from sac_cli.envs.spaces import Spaces
+from sac_cli.envs.trajectory import Trajectory
+from sac_cli.errors import EnvError, UsageError
+from sac_cli.replay.buffer import ReplayBuffer
+from sac_cli.replay.hindsight import Relabelling
+from sac_cli.state import Observation, State
+
+# The running statistics see evenly spaced episodes of about so many steps in all.
+_STEPS_FOR_STATISTICS = 20_000
+
+
+class Demonstrations:
+    def __init__(
+        self,
+        episodes: Sequence[Trajectory],
+        spaces: Spaces,
+        centred: bool,
+        goals: Relabelling | None,
+    ) -> None:
+        steps = sum(len(episode.rewards) for episode in episodes)
+        self.buffer = ReplayBuffer(spaces, steps, 1, centred, goals=goals is not None)
+        self.buffer.choose_origin(*episodes[0].observations[:2])
+        self._examples: list[tuple[Trajectory, list[GoalFacts] | None]] = []
+        digest, spacing = hashlib.sha256(), -(-steps // _STEPS_FOR_STATISTICS)
+        for number, episode in enumerate(episodes):
+            facts = _goal_facts(episode, goals) if goals else None
+            segment = self._segment(episode, facts)
+            self.buffer.load_segment(self.buffer.count + len(episode.rewards), segment)
+            self._examples += [(episode, facts)] * (number % spacing == 0)
+            for values in (episode.observations, episode.actions, episode.rewards):
+                digest.update(values.tobytes())
+            digest.update(bytes([episode.terminated]))
+        self._digest = digest.hexdigest()
+
+    def _segment(self, episode: Trajectory, facts: list[GoalFacts] | None) -> State:
+        stored, last = (
+            episode.observations - self.buffer.origin,
+            np.zeros(len(episode.rewards), bool),
+        )
+        last[-1] = True
+        final = stored[-1:] if facts or not episode.terminated else stored[:0]
+        segment = {
+            "observations": {"0": {"rows": stored[:-1], "final": final, "next": stored[-1:]}},
+            "action": episode.actions,
+            "reward": episode.rewards,
+            "terminated": last & episode.terminated,
+            "truncated": last & (not episode.terminated),
+        }
+        if facts:
+            rewards, _, ended, infos = zip(*facts, strict=True)
+            info = np.frombuffer(as_json(infos).encode(), np.uint8)
+            ended_there = np.array(ended) | last & bool(_success(episode))
+            segment["goals"] = {"reward": rewards, "ended": ended_there, "info": info}
+        return segment
+
+    def turns(self) -> Iterator[tuple[Observation, list[Outcome]]]:
+        """For the running statistics, once."""
+        while self._examples:
+            episode, facts = self._examples.pop()
+            for step, reward in enumerate(episode.rewards):
+                ends = episode.terminated and step == len(episode.rewards) - 1
+                reached, goal = episode.observations[step + 1], facts[step] if facts else None
+                outcome = Outcome(reached, float(reward), ends, False, None, goal)
+                yield episode.observations[step : step + 1], [outcome]
+
+    def state(self) -> State:
+        return {"digest": self._digest}
+
+    def load_state(self, state: State) -> None:
+        if state["digest"] != self._digest:
+            raise UsageError(
+                "The demonstrations have changed since the save. Give demos= the dataset that the "
+                "run began with, or start a new run, with init= to keep the networks."
+            )
+
+
+def _success(episode: Trajectory) -> bool | None:
+    told = [episode.infos[key][-1] for key in ("is_success", "success") if key in episode.infos]
+    return bool(np.all(told[0])) if told else None
+
+
+def _goal_facts(episode: Trajectory, goals: Relabelling) -> list[GoalFacts]:
+    reached, steps = episode.observations[1:], range(len(episode.rewards))
+    achieved, desired = reached[:, goals.interface.achieved], reached[:, goals.interface.desired]
+    read = {key: rows for key, rows in episode.infos.items() if key in goals.interface.info_keys}
+    infos = np.array([{key: rows[step] for key, rows in read.items()} for step in steps], object)
+    try:
+        rewards, ends = goals.judge(achieved, desired, infos)
+        if_reached, _ = goals.judge(achieved, achieved, infos)
+    except EnvError as error:
+        raise UsageError(
+            f"{error}\nThat was for a step of the demonstrations, whose infos hold "
+            f"{', '.join(episode.infos) or 'nothing'}. Record them again, or train with her=false."
+        ) from None
+    if not episode.terminated or len(rewards) > 1:
+        goals.ending.add(rewards[: len(rewards) - episode.terminated].max(), False, None)
+    goals.ending.add(rewards[-1], episode.terminated, _success(episode))
+    return list(map(GoalFacts, rewards, if_reached, ends, infos))

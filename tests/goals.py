@@ -1,0 +1,142 @@
+"""Goal environments, each with a habit that hindsight must get right."""
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+
+class Dock(gym.Env):
+    """A point in the plane must come within `reach` of a goal. Each step before that costs 1."""
+
+    ends_on_success = False
+
+    def __init__(self, reach=0.05, steps=30, offset=0.0):
+        self.reach, self.steps, self.offset = reach, steps, offset
+        box = spaces.Box(-np.inf, np.inf, (2,), np.float64)
+        keys = ("observation", "achieved_goal", "desired_goal")
+        self.observation_space = spaces.Dict(dict.fromkeys(keys, box))
+        self.action_space = spaces.Box(-1, 1, (2,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.goal = self.np_random.uniform(-1, 1, (2, 2)) + self.offset
+        self.time = 0
+        return self.observe(), {}
+
+    def observe(self):
+        place = self.place.copy()
+        return {"observation": place, "achieved_goal": place, "desired_goal": self.goal.copy()}
+
+    def step(self, action):
+        self.place = self.place + 0.15 * action
+        self.time += 1
+        info = {"is_success": bool(self.near(self.place, self.goal)), "push": float(action[0])}
+        reward = float(self.compute_reward(self.place, self.goal, info))
+        ends = self.ends_on_success and info["is_success"]
+        return self.observe(), reward, ends, self.time >= self.steps, info
+
+    def near(self, achieved, desired):
+        return np.linalg.norm(achieved - desired, axis=-1) < self.reach
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return self.near(achieved_goal, desired_goal) - 1.0
+
+
+class Ending(Dock):
+    """As panda-gym: it ends on success, and no method says so."""
+
+    ends_on_success = True
+
+
+class Declared(Ending):
+    """As the mazes: `compute_terminated` takes a batch without complaint, and is then wrong."""
+
+    def compute_terminated(self, achieved_goal, desired_goal, info):
+        return bool(np.linalg.norm(achieved_goal - desired_goal) < self.reach)
+
+
+class Straying(Dock):
+    """It ends when the goal is too far off, which another goal may not be."""
+
+    def step(self, action):
+        seen, reward, _, truncated, info = super().step(action)
+        return seen, reward, self.compute_terminated(self.place, self.goal, info), truncated, info
+
+    def compute_terminated(self, achieved_goal, desired_goal, info):
+        return np.linalg.norm(achieved_goal - desired_goal, axis=-1) > 1.2
+
+
+class Crashing(Ending):
+    """As highway-env's parking: a crash costs extra and ends the episode."""
+
+    def step(self, action):
+        observation, reward, terminated, truncated, info = super().step(action)
+        crashed = bool(action[1] > 0.8)
+        return observation, reward - 5 * crashed, terminated or crashed, truncated, info
+
+
+class Fuel(Dock):
+    """Needs `info`, one at a time."""
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return 3 * info["push"] if self.near(achieved_goal, desired_goal) else -1.0
+
+
+class BatchedFuel(Dock):
+    """Needs `info`, and takes an array of them, as for Stable-Baselines3."""
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        push = info["push"] if isinstance(info, dict) else np.array([i["push"] for i in info])
+        return np.where(self.near(achieved_goal, desired_goal), 3 * push, -1.0)
+
+
+class NoAxis(Dock):
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return float(np.linalg.norm(achieved_goal - desired_goal) < self.reach) - 1
+
+
+class OneFarGoal(Dock):
+    """The goal never varies and is never reached, and only reaching it is rewarded."""
+
+    def reset(self, **arguments):
+        super().reset(**arguments)
+        self.goal = np.array([50.0, 50.0])
+        return self.observe(), {}
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return 1000.0 * self.near(achieved_goal, desired_goal)
+
+
+class Bits(gym.Env):
+    """Goals that are whole numbers, one of them kept one-hot."""
+
+    def __init__(self, discrete=False):
+        space = spaces.MultiDiscrete([2, 2, 2]) if discrete else spaces.MultiBinary(3)
+        self.observation_space = spaces.Dict({"achieved_goal": space, "desired_goal": space})
+        self.action_space, self.space = spaces.Box(-1, 1, (3,)), space
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.goal, self.time = self.np_random.integers(2, size=3), 0
+        return {"achieved_goal": 1 - self.goal, "desired_goal": self.goal}, {}
+
+    def step(self, action):
+        bits, self.time = (action > 0).astype(self.space.dtype), self.time + 1
+        reward = self.compute_reward(bits, self.goal, {})
+        return {"achieved_goal": bits, "desired_goal": self.goal}, reward, False, self.time > 4, {}
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return -(achieved_goal ^ desired_goal).sum(axis=-1)
+
+
+def scaled():
+    return gym.wrappers.TransformReward(Dock(), lambda reward: 10 * reward)
+
+
+class Broken(Dock):
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return -1.0 if achieved_goal is self.place else achieved_goal.missing
+
+
+def head_for_the_goal(observation):
+    return np.clip((observation["desired_goal"] - observation["achieved_goal"]) / 0.15, -1, 1)

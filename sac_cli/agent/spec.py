@@ -33,6 +33,7 @@ class Torso:
     hidden: Annotated[tuple[int, ...], widths]
     activation: Annotated[str, one_of(*ACTIVATIONS)]
     layer_norm: Annotated[bool, flag]
+    batch_norm: Annotated[bool, flag]
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,17 @@ class Temperature:
 
 
 @dataclass(frozen=True)
+class Acting:
+    """Who acts: the policy as it is, or an average that follows it as a target network would."""
+
+    kind: Annotated[str, one_of("latest", "average")]
+    tau: Annotated[float | None, optional(positive)] = None
+
+
+@dataclass(frozen=True)
 class Rewards:
     normalised: Annotated[bool, flag]
+    centred: Annotated[bool, flag]
     scale: Annotated[float, positive]
 
 
@@ -87,6 +97,7 @@ class AgentSpec:
     critic_head: CriticHead
     next_value: NextValue
     temperature: Temperature
+    acting: Acting
     rewards: Rewards
 
     def __post_init__(self) -> None:
@@ -125,13 +136,21 @@ class AgentSpec:
         return AgentSpec(
             spaces=spaces,
             encoder=Encoder("standardise" if config.normalise.observations else "identity"),
-            policy=Torso(config.networks.hidden, activation, layer_norm=False),
+            policy=Torso(config.networks.hidden, activation, False, config.networks.batch_norm),
             policy_head=PolicyHead("squashed_gaussian"),
             critic=Torso(
-                config.critic.hidden or config.networks.hidden, activation, config.critic.layer_norm
+                config.critic.hidden or config.networks.hidden,
+                activation,
+                config.critic.layer_norm,
+                config.critic.batch_norm,
             ),
             critic_head=head,
             next_value=NextValue("target_v" if config.algo == "sac_v1" else "target_q"),
             temperature=temperature,
-            rewards=Rewards(config.normalise.rewards, config.reward_scale),
+            acting=Acting("average" if config.policy_tau else "latest", config.policy_tau),
+            rewards=Rewards(
+                config.normalise.rewards,
+                config.normalise.rewards and config.normalise.reward_offset,
+                config.reward_scale,
+            ),
         )

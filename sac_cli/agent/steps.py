@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sac_cli.agent.normalisation import exact_mean
 from sac_cli.agent.spec import AgentSpec
-from sac_cli.agent.weights import SCALE, layers_of
+from sac_cli.agent.weights import SCALE, acting_network, plain_layers_of
 from sac_cli.envs.spaces import ActionSpec
 from sac_cli.state import Array, Observation, Weights
 
@@ -54,7 +54,8 @@ def acting_steps(spec: AgentSpec, weights: Weights) -> list[Step]:
     steps: list[Step] = []
     if spec.encoder.kind == "standardise":
         steps.append(Standardise(exact_mean(weights), weights[SCALE]))
-    *hidden, output = (Linear(w.T.copy(), bias) for w, bias in layers_of(weights, "policy"))
+    layers = plain_layers_of(weights, acting_network(spec))
+    *hidden, output = (Linear(weight.T.copy(), bias) for weight, bias in layers)
     for layer in hidden:
         steps += [layer, Activation(spec.policy.activation)]
     head = {"squashed_gaussian": SquashedGaussian}[spec.policy_head.kind]

@@ -1,6 +1,7 @@
 """The agent's weights: their names, their shapes and their first values.
 
 A layer is `<network>.<index>.weight`, of shape (outputs, inputs), and `<network>.<index>.bias`.
+One with batch normalisation has a `.gain` too, and the running `.mean` and `.variance`.
 Both backends and every checkpoint use these names. Any normalisation statistics lie among them.
 """
 
@@ -10,17 +11,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from sac_cli.agent.spec import AgentSpec
+from sac_cli.agent.spec import AgentSpec, Torso
 from sac_cli.state import Array, Weights, random_stream
 
 CRITICS = ("q1", "q2")
 LOG_ALPHA = "log_alpha"  # Present when α is learned.
 MEAN, SCALE, COUNT = "observation.mean", "observation.scale", "observation.count"
 REMAINDER = "observation.mean_remainder"  # What float32 rounds off the mean.
-LARGEST_RETURN = "reward.largest_return"
+LARGEST_RETURN, REWARD_OFFSET = "reward.largest_return", "reward.offset"
 
 LOG_STD_MIN, LOG_STD_MAX = -20.0, 2.0
-LAYER_NORM_EPSILON = 1e-5
+NORM_EPSILON = 1e-5
+MOMENTS_RATE = 0.1  # How far the running mean and variance move toward a batch's.
 
 # The most entropy that a squashed Gaussian has in one dimension, at mean 0 and σ = 0.874.
 MAX_ENTROPY = 0.6836
@@ -33,6 +35,14 @@ def target_of(network: str) -> str:
     return f"slow_{network}"
 
 
+def acting_network(spec: AgentSpec) -> str:
+    return {"latest": "policy", "average": target_of("policy")}[spec.acting.kind]
+
+
+def torso_of(spec: AgentSpec, network: str) -> Torso:
+    return spec.policy if network.endswith("policy") else spec.critic
+
+
 def layer_widths(spec: AgentSpec) -> dict[str, list[int]]:
     """The widths of each network, from its input to its output."""
     observations, actions = spec.observation_size, spec.action_size
@@ -41,6 +51,7 @@ def layer_widths(spec: AgentSpec) -> dict[str, list[int]]:
     widths |= dict.fromkeys(CRITICS, critic)
     if "value" in spec.next_value.networks:
         widths["value"] = [observations, *spec.critic.hidden, 1]
+    widths[acting_network(spec)] = widths["policy"]
     return widths | {target_of(name): widths[name] for name in spec.next_value.networks}
 
 
@@ -50,8 +61,13 @@ def weight_shapes(spec: AgentSpec) -> Shapes:
         for index, (inputs, outputs) in enumerate(pairwise(sizes)):
             shapes[f"{network}.{index}.weight"] = (outputs, inputs)
             shapes[f"{network}.{index}.bias"] = (outputs,)
+            if torso_of(spec, network).batch_norm and index < len(sizes) - 2:
+                shapes |= {
+                    f"{network}.{index}.{k}": (outputs,) for k in ("gain", "mean", "variance")
+                }
     if spec.encoder.kind == "standardise":
         shapes |= dict.fromkeys((MEAN, REMAINDER, SCALE), (spec.observation_size,)) | {COUNT: (1,)}
+    shapes |= {REWARD_OFFSET: (1,)} if spec.rewards.centred else {}
     return shapes | ({LARGEST_RETURN: (1,)} if spec.rewards.normalised else {})
 
 
@@ -67,8 +83,14 @@ def initial_weights(spec: AgentSpec, seed: int) -> Weights:
         elif name.endswith((".weight", ".bias")):
             bound = shapes[name.replace(".bias", ".weight")][1] ** -0.5
             weights[name] = random.uniform(-bound, bound, shape).astype(np.float32)
+        elif name.endswith(".gain"):  # Such a layer's weights have unit length, and no offset yet.
+            layer, weights[name] = name.removesuffix(".gain"), np.ones(shape, np.float32)
+            weights[f"{layer}.weight"] /= np.linalg.norm(weights[f"{layer}.weight"], axis=1)[
+                :, None
+            ]
+            weights[f"{layer}.bias"][:] = 0
         else:
-            weights[name] = np.zeros(shape, np.float32)
+            weights[name] = np.full(shape, name.endswith(".variance"), np.float32)
     return weights
 
 
@@ -77,3 +99,12 @@ def layers_of(weights: Weights, network: str) -> Iterator[tuple[Array, Array]]:
     while f"{network}.{index}.weight" in weights:
         yield weights[f"{network}.{index}.weight"], weights[f"{network}.{index}.bias"]
         index += 1
+
+
+def plain_layers_of(weights: Weights, network: str) -> Iterator[tuple[Array, Array]]:
+    """With any batch normalisation folded in, by its running moments."""
+    for index, (weight, bias) in enumerate(layers_of(weights, network)):
+        if (layer := f"{network}.{index}") + ".gain" in weights:
+            factor = weights[f"{layer}.gain"] / np.sqrt(weights[f"{layer}.variance"] + NORM_EPSILON)
+            weight, bias = weight * factor[:, None], bias - factor * weights[f"{layer}.mean"]
+        yield weight, bias

@@ -41,12 +41,21 @@ AGENT_KEYS = (
         "critic.hidden",
         "critic.bins",
         "critic.layer_norm",
+        "networks.batch_norm",
+        "critic.batch_norm",
+        "policy_tau",
     ),
-    *("normalise.observations", "normalise.rewards"),
+    *("normalise.observations", "normalise.rewards", "normalise.reward_offset"),
 )
 
 # With those, the settings that `init=` keeps unless they are typed: what the values are values of.
-OBJECTIVE_KEYS = ("gamma", "reward_scale", "alpha.learned", "alpha.target_entropy")
+OBJECTIVE_KEYS = (
+    "gamma",
+    "reward_scale",
+    "alpha.learned",
+    "alpha.target_entropy",
+    "alpha.entropy_per_action",
+)
 
 
 COMMAND_LINE_ONLY = ("out", "resume", "config", "jobs", "experiment", "search", "trust")
@@ -83,6 +92,7 @@ class NetworksConfig:
     activation: Annotated[
         str, one_of(*ACTIVATIONS), "relu, which is fastest, tanh, elu or silu"
     ] = "relu"
+    batch_norm: Annotated[bool, flag, "Batch normalisation in the policy"] = False
 
 
 @dataclass(frozen=True)
@@ -94,12 +104,14 @@ class CriticConfig:
         int | None, optional(count(2, 1024)), "Categorical critics; needs normalise.rewards"
     ] = None
     layer_norm: Annotated[bool, flag, "Layer normalisation in Q and V"] = False
+    batch_norm: Annotated[bool, flag, "Batch normalisation in Q and V"] = False
 
 
 @dataclass(frozen=True)
 class NormaliseConfig:
     observations: Annotated[bool, flag, "By their running mean and deviation"] = False
     rewards: Annotated[bool, flag, "So that the largest return so far is 400"] = False
+    reward_offset: Annotated[bool, flag, "With that, take out a constant that is idle"] = False
 
 
 @dataclass(frozen=True)
@@ -107,11 +119,13 @@ class AlphaConfig:
     learned: Annotated[bool, flag, "Adjust the temperature to meet the target"] = True
     value: Annotated[float, _NOT_NEGATIVE, "The temperature, fixed or at the start"] = 1.0
     target_entropy: Annotated[
-        float | None, optional(number("a number")), "In nats; null is -1 an action"
+        float | None, optional(number("a number")), "In nats; null follows the next"
     ] = None
+    entropy_per_action: Annotated[float, number("a number"), "That target, for each action"] = -1.0
 
     def target(self, action_size: int) -> float:
-        return -float(action_size) if self.target_entropy is None else self.target_entropy
+        by_size = self.entropy_per_action * action_size
+        return by_size if self.target_entropy is None else self.target_entropy
 
 
 @dataclass(frozen=True)
@@ -143,9 +157,14 @@ class Config:
     n_step: Annotated[int, count(1, 1000), "Rewards summed before the critics take over"] = 1
     tau: Annotated[float, _SHARE, "How far the target networks move"] = 0.005
     target_interval: Annotated[int, count(1), "Updates between those moves"] = 1
+    policy_interval: Annotated[int, count(1), "Updates of the critics for one of the policy"] = 1
+    policy_tau: Annotated[
+        float | None, optional(_SHARE), "Act with an average that moves this far"
+    ] = None
     lr: Annotated[float, positive, "Adam's learning rate"] = 3e-4
     batch_size: Annotated[int, count(1), "Transitions in an update"] = 256
     buffer_size: Annotated[int, count(1), "Transitions kept for replay"] = 1_000_000
+    recency: Annotated[float, _NOT_NEGATIVE, "How much newer ones are preferred; 0 is not"] = 0.0
     reward_scale: Annotated[float, positive, "A factor on the rewards that are learned"] = 1.0
     total_steps: Annotated[int, count(1), "Transitions, summed over the copies"] = 100_000
     warmup_steps: Annotated[int, count(0), "First steps: random actions, no updates"] = 1_000
@@ -182,6 +201,8 @@ class Config:
                 "update_timing=episode is for one machine, and copies are never all between "
                 "episodes. Leave it out, or set env.num=1."
             )
+        if (self.networks.batch_norm or self.critic.batch_norm) and self.batch_size < 2:
+            raise UsageError("Batch normalisation needs a batch. Raise batch_size to 2 or more.")
         if self.demos and self.batch_size < 2:
             raise UsageError("demos= fills half of each batch. Raise batch_size to 2 or more.")
         if self.alpha.learned and self.alpha.value == 0:

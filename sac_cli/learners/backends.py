@@ -21,6 +21,7 @@ FUSED_SUPPORTS: dict[str, tuple[Any, ...] | None] = {
     "policy_head.kind": ("squashed_gaussian",),
     "critic.hidden": ANY,
     "critic.layer_norm": (False, True),
+    **dict.fromkeys(("policy.batch_norm", "critic.batch_norm"), (False, True)),
     "critic_head.kind": ("scalar", "categorical"),
     "critic_head.outputs": ANY,
     "critic_head.limit": ANY,
@@ -29,8 +30,13 @@ FUSED_SUPPORTS: dict[str, tuple[Any, ...] | None] = {
     "temperature.value": ANY,
     "temperature.target_entropy": ANY,
     "rewards.normalised": (False, True),
+    "rewards.centred": (False, True),
+    "acting.kind": ("latest", "average"),
+    "acting.tau": ANY,
     "rewards.scale": ANY,
-    **dict.fromkeys(("lr", "tau", "target_interval", "batch_size", "threads"), ANY),
+    **dict.fromkeys(
+        ("lr", "tau", "target_interval", "policy_interval", "batch_size", "threads"), ANY
+    ),
     "device": ("cpu",),
 }
 

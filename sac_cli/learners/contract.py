@@ -13,6 +13,13 @@ ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
 
 
+class Due(NamedTuple):
+    """What an update does beside its step for the critics."""
+
+    improve: bool  # A step for the policy, and for V and α.
+    move_targets: bool
+
+
 @dataclass(frozen=True)
 class Optimisation:
     """How a learner trains the agent. Each field is the setting of that name."""
@@ -20,6 +27,7 @@ class Optimisation:
     lr: float
     tau: float
     target_interval: int
+    policy_interval: int
     batch_size: int
     device: str
     threads: int
@@ -27,6 +35,13 @@ class Optimisation:
     @staticmethod
     def of(config: Config) -> "Optimisation":
         return Optimisation(*(getattr(config, field.name) for field in fields(Optimisation)))
+
+    def due(self, update: int) -> Due:
+        """Updates count from 1."""
+        return Due((update - 1) % self.policy_interval == 0, update % self.target_interval == 0)
+
+    def improvements(self, updates: int) -> int:
+        return -(-updates // self.policy_interval)
 
 
 class Batch(NamedTuple):
@@ -43,7 +58,10 @@ class Batch(NamedTuple):
 
 
 class Statistics(NamedTuple):
-    """Of one update, before its step. A loss that the algorithm does not have is 0."""
+    """Of one update, before its step. A loss that the algorithm does not have is 0.
+
+    One that does not improve repeats the policy's figures from the last that did.
+    """
 
     q_loss: float
     policy_loss: float
@@ -67,7 +85,8 @@ def absent_losses(spec: AgentSpec) -> set[str]:
 
 
 class Learner(Stateful, Protocol):
-    """Its state is `weights`, Adam's `first_moment` and `second_moment`, `updates` and `totals`.
+    """Its state is `weights`, Adam's `first_moment` and `second_moment`, `updates`, and the
+    `latest` statistics and their `totals`.
 
     That is the same on every backend, so a run can move between them.
     """
@@ -81,7 +100,7 @@ class Learner(Stateful, Protocol):
         """One gradient step on every loss. Draws no random numbers, logs nothing, opens no file."""
 
     def act(self, observations: Array, noise: Array) -> Array:
-        """The current policy's actions in [-1, 1], one for each copy of the environment."""
+        """The acting policy's actions in [-1, 1], one for each copy of the environment."""
 
     def statistics(self) -> Statistics:
         """Of the last update."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sac_cli.envs.adapter import Outcome
+from sac_cli.envs.adapter import Episode, Outcome
 from sac_cli.envs.goals import GoalFacts, as_json
 from sac_cli.envs.spaces import Spaces
 from sac_cli.envs.trajectory import Trajectory
@@ -67,9 +67,10 @@ class Demonstrations:
         while self._examples:
             episode, facts = self._examples.pop()
             for step, reward in enumerate(episode.rewards):
-                ends = episode.terminated and step == len(episode.rewards) - 1
+                last = Episode(length=step + 1) if step == len(episode.rewards) - 1 else None
                 reached, goal = episode.observations[step + 1], facts[step] if facts else None
-                outcome = Outcome(reached, float(reward), ends, False, None, goal)
+                ends = bool(last and episode.terminated)
+                outcome = Outcome(reached, float(reward), ends, False, last, goal)
                 yield episode.observations[step : step + 1], [outcome]
 
     def state(self) -> State:

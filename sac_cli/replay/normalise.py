@@ -2,6 +2,7 @@
 
 from sac_cli.agent.normalisation import standardise
 from sac_cli.replay.buffer import ReplayBuffer
+from sac_cli.replay.reward_offset import CentredReturn
 from sac_cli.replay.sampler import Sample, Transform
 from sac_cli.replay.statistics import LargestReturn, ObservationMoments
 
@@ -17,7 +18,19 @@ def normalise_observations(
     return transform
 
 
-def normalise_rewards(sample: Sample, largest: LargestReturn) -> Transform:
+def centre_rewards(
+    buffer: ReplayBuffer, sample: Sample, returns: CentredReturn, gamma: float
+) -> Transform:
+    def transform() -> None:
+        if returns.offset:
+            steps = (sample.last - sample.first) % buffer.size // buffer.copies + 1
+            total = steps if gamma == 1 else (1 - gamma**steps) / (1 - gamma)
+            sample.batch.reward[...] -= returns.offset * total
+
+    return transform
+
+
+def normalise_rewards(sample: Sample, largest: LargestReturn | CentredReturn) -> Transform:
     def transform() -> None:
         sample.batch.reward[...] = largest.scaled(sample.batch.reward)
 

@@ -53,10 +53,11 @@ def _memory_without_buffer(config: Config, spaces: Spaces) -> int:
 def check_target_entropy(config: Config, spaces: Spaces) -> None:
     size = spaces.action.size
     if config.alpha.learned and config.alpha.target(size) >= MAX_ENTROPY * size:
+        key = "entropy_per_action" if config.alpha.target_entropy is None else "target_entropy"
         raise UsageError(
-            f"alpha.target_entropy={config.alpha.target_entropy} is out of reach, so alpha would "
+            f"alpha.{key}={getattr(config.alpha, key)} is out of reach, so alpha would "
             f"grow for ever: with {size} action dimension(s) a policy's entropy stays below "
-            f"{MAX_ENTROPY * size:.4g}. Choose a lower target; the default is {-size}."
+            f"{MAX_ENTROPY * size:.4g}. Choose a lower target, such as -1 an action."
         )
 
 

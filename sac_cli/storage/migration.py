@@ -26,6 +26,13 @@ _ADDED_SETTINGS: Settings = {
     "critic.hidden": None,
     "networks.activation": "relu",
     "n_step": 1,
+    "networks.batch_norm": False,
+    "critic.batch_norm": False,
+    "normalise.reward_offset": False,
+    "alpha.entropy_per_action": -1.0,
+    "policy_interval": 1,
+    "policy_tau": None,
+    "recency": 0.0,
     "her": False,
     "demos": None,
     "update_timing": "step",
@@ -115,7 +122,7 @@ def save(state: State, version: int) -> State:
     added = {"ended": False, "before": np.zeros(0, np.uint8), "after": None}
     trainer["collector"] = {n: e | added for n, e in collector.get("episodes", {}).items()}
     trainer["buffer"] = {"origin": 0}
-    learner["totals"] = np.array(window["sums"])
+    learner["totals"], learner["latest"] = np.array(window["sums"]), np.zeros(len(window["sums"]))
     start = [*window["start"], learner["updates"] - window["updates"]]
     loop["window"] = {"start": start, "episodes": window["episodes"]}
     if moments := trainer.get("observation_moments"):

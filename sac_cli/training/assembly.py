@@ -21,9 +21,10 @@ from sac_cli.replay.buffer import ReplayBuffer
 from sac_cli.replay.demonstrations import Demonstrations
 from sac_cli.replay.hindsight import Hindsight, Relabelling
 from sac_cli.replay.n_step import n_step
-from sac_cli.replay.normalise import normalise_observations, normalise_rewards
+from sac_cli.replay.normalise import centre_rewards, normalise_observations, normalise_rewards
 from sac_cli.replay.observations import Observations
 from sac_cli.replay.one_step import one_step
+from sac_cli.replay.reward_offset import CentredReturn
 from sac_cli.replay.sampler import Sample, Sampler, Transform
 from sac_cli.replay.statistics import LargestReturn, ObservationMoments, RunningStatistic
 from sac_cli.state import Array, Observation, Stateful, Weights
@@ -37,7 +38,8 @@ class _Replay:
         self, config: Config, spec: AgentSpec, weights: Weights, goals: Relabelling | None
     ) -> None:
         self._config, self._goals = config, goals
-        self._moments = self._returns = None
+        self._moments = None
+        self._returns: LargestReturn | CentredReturn | None = None
         self.statistics: dict[str, RunningStatistic] = {}
         self.stateful: dict[str, Stateful] = {"ends_on_success": goals.ending} if goals else {}
         self.samplers: list[Sampler] = []
@@ -45,8 +47,11 @@ class _Replay:
             self.statistics["observation_moments"] = self._moments = ObservationMoments(weights)
         if spec.rewards.normalised:
             streams = config.env.num * (2 if goals else 1)
-            self._returns = LargestReturn(weights, config.gamma, streams)
+            kind = CentredReturn if spec.rewards.centred else LargestReturn
+            self._returns = kind(weights, config.gamma, streams)
             self.statistics["largest_return"] = self._returns
+            if goals and isinstance(self._returns, CentredReturn):
+                self._returns.drop_offset()  # A relabelled episode may end at any step.
 
     def encode(self, observations: Observation) -> Array:
         if self._moments is None:
@@ -60,7 +65,7 @@ class _Replay:
         for statistic in self.statistics.values():
             statistic.add(observations, outcomes)
 
-    def sample_from(self, buffer: ReplayBuffer, into: Batch, name: str) -> None:
+    def sample_from(self, buffer: ReplayBuffer, into: Batch, name: str, recency: float) -> None:
         config, sample = self._config, Sample.into(into)
         transforms: list[Transform] = [one_step(buffer, sample, config.gamma)]
         if config.n_step > 1:
@@ -74,9 +79,11 @@ class _Replay:
         transforms += fetch
         if self._moments:
             transforms.append(normalise_observations(buffer, sample, self._moments))
+        if isinstance(self._returns, CentredReturn):
+            transforms.append(centre_rewards(buffer, sample, self._returns, config.gamma))
         if self._returns:
             transforms.append(normalise_rewards(sample, self._returns))
-        self.samplers.append(Sampler(buffer, sample, transforms, config.seed, name))
+        self.samplers.append(Sampler(buffer, sample, transforms, config.seed, name, recency))
         self.stateful["sampler" if name == "replay" else f"{name} sampler"] = self.samplers[-1]
 
 
@@ -96,10 +103,14 @@ def make_trainer(
     replay, warmup_steps = _Replay(config, spec, weights, goals), config.warmup_steps
     buffer = ReplayBuffer(spec.spaces, config.buffer_rows, copies, centred, goals=bool(goals))
     own = config.batch_size - (config.batch_size // 2 if demos else 0)
-    replay.sample_from(buffer, Batch(*(rows[:own] for rows in learner.batch)), "replay")
+    replay.sample_from(
+        buffer, Batch(*(rows[:own] for rows in learner.batch)), "replay", config.recency
+    )
     if demos:
         shown = replay.stateful["demos"] = Demonstrations(demos, spec.spaces, centred, goals)
-        replay.sample_from(shown.buffer, Batch(*(rows[own:] for rows in learner.batch)), "demos")
+        replay.sample_from(
+            shown.buffer, Batch(*(rows[own:] for rows in learner.batch)), "demos", 0.0
+        )
         for turn in shown.turns():
             replay.count(*turn)
         warmup_steps = max(warmup_steps - shown.buffer.count, 0)

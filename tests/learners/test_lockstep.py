@@ -65,6 +65,42 @@ def test_the_critics_parts_agree_in_every_combination(algo, layer_norm, bins):
     compare_one_update(5, 2, algo=algo, **SMALL, **parts)
 
 
+BATCH_NORM = {"networks.batch_norm": True, "critic.batch_norm": True}
+
+
+@pytest.mark.parametrize("algo", ["sac_v1", "sac_v2"])
+@pytest.mark.parametrize("activation", ["relu", "elu"])
+@pytest.mark.parametrize("layer_norm", [False, True])
+def test_batch_normalisation_agrees_in_every_combination(algo, activation, layer_norm):
+    def unsettle(weights):
+        rng = np.random.default_rng(0)
+        for name in weights:
+            if name.endswith((".gain", ".bias", ".mean", ".variance")):
+                weights[name] += rng.uniform(-0.5, 0.5, weights[name].shape).astype("f4")
+
+    parts = {"networks.activation": activation, "critic.layer_norm": layer_norm, "policy_tau": 0.1}
+    compare_one_update(5, 2, unsettle, algo=algo, **SMALL, **BATCH_NORM, **parts)
+
+
+def test_the_policy_steps_at_its_interval_and_its_average_follows(backend):
+    settings = {"policy_interval": 3, "policy_tau": 0.25, "lr": 0.1, "algo": "sac_v2"}
+    learner, rng = (
+        learner_for(backend, 3, 1, **settings, **SMALL, **BATCH_NORM),
+        np.random.default_rng(4),
+    )
+    for update in range(1, 8):
+        before = learner.weights()
+        learner.update(*random_inputs(rng, learner, 3))
+        now = learner.weights()
+        moved = {name.split(".")[0] for name in now if (now[name] != before[name]).any()}
+        improved = {"policy", "slow_policy", "log_alpha"} if update in (1, 4, 7) else set()
+        assert moved == {"q1", "q2", "slow_q1", "slow_q2"} | improved
+        for name in ("policy.0.weight", "policy.1.variance") * bool(improved):
+            expected = 0.75 * before[f"slow_{name}"] + 0.25 * now[name]
+            np.testing.assert_allclose(now[f"slow_{name}"], expected, atol=1e-6)
+        np.testing.assert_allclose(np.linalg.norm(now["q2.1.weight"], axis=1), 1, atol=1e-5)
+
+
 def test_backups_beyond_the_atoms_and_confident_critics():
     def sharpen(weights):
         for name in ("q1", "q2", "slow_q1", "slow_q2"):
@@ -130,7 +166,14 @@ def test_tied_critics_share_the_gradient(algo):
     compare_one_update(4, 2, tie, algo=algo, alpha=0, **SMALL)
 
 
-@pytest.mark.parametrize("targets", [{"tau": 0.05}, {"tau": 1, "target_interval": 7}])
+@pytest.mark.parametrize(
+    "targets",
+    [
+        {"tau": 0.05},
+        {"tau": 1, "target_interval": 7},
+        BATCH_NORM | {"policy_interval": 3, "policy_tau": 0.1},
+    ],
+)
 def test_they_stay_together(algo, targets):
     learners = [learner_for(b, 5, 2, algo=algo, **SMALL | targets) for b in ("fused", "torch")]
     rng = np.random.default_rng(1)

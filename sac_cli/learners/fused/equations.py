@@ -22,8 +22,8 @@ class Q(Protocol):
     def backward_to_action(self, plan: Plan, actions: int) -> Array: ...
 
 
-def join(plan: Plan, observation: Array, action: Array) -> Array:
-    inputs = zeros(len(action), observation.shape[1] + action.shape[1])
+def join(plan: Plan, observation: Array, action: Array, into: Array | None = None) -> Array:
+    inputs = zeros(len(action), observation.shape[1] + action.shape[1]) if into is None else into
     plan.call(heads.join, observation, action, inputs)
     return inputs
 

@@ -1,4 +1,4 @@
-"""The two kinds of layer, each with a forward and a backward step over memory that it is given.
+"""The kinds of layer, each with a forward and a backward step over memory that it is given.
 
 That memory never moves, so a method here is called once, and writes down the kernel calls that
 every update then repeats.
@@ -11,8 +11,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sac_cli.agent.weights import MOMENTS_RATE
 from sac_cli.jit.plan import Plan
-from sac_cli.learners.fused.kernels.optimiser import GRADIENT, VALUE
+from sac_cli.learners.fused.kernels.batch_norm import unit_columns
+from sac_cli.learners.fused.kernels.optimiser import GRADIENT, VALUE, move_toward
 from sac_cli.learners.fused.kernels.products import (
     MASK,
     PLAIN,
@@ -34,9 +36,12 @@ Take = Callable[[int, int], Array]
 class Hidden:
     """y = x W + b. W is kept as (inputs, outputs), so that its rows run along y."""
 
-    def __init__(self, inputs: int, outputs: int, strip: int, take: Take) -> None:
-        self.width = padded(outputs, strip)
-        self._product = product_kernel(strip)
+    def __init__(
+        self, inputs: int, outputs: int, strip: int, take: Take, own_strip: int = 0
+    ) -> None:
+        """`strip` is that of x, and of y unless it has a narrower one of its own."""
+        self.outputs, self.width = outputs, padded(outputs, own_strip or strip)
+        self._product = product_kernel(own_strip or strip)
         weights, biases = take(inputs, self.width), take(1, self.width)
         self._weight, self._d_weight = weights[VALUE], weights[GRADIENT]
         self._bias, self._d_bias = biases[VALUE], biases[GRADIENT, 0]
@@ -85,6 +90,28 @@ class Hidden:
         plan.call(transpose, self._weight, self._transposed)
 
 
+class Normalised(Hidden):
+    """z = x W, with columns of unit length. Batch normalisation follows, and b is its offset."""
+
+    def __init__(self, inputs: int, outputs: int, strip: int, take: Take) -> None:
+        super().__init__(inputs, outputs, strip, take)
+        affine, moments = take(2, self.width), take(2, self.width)
+        self.affine, self.d_affine = affine[VALUE], affine[GRADIENT]
+        # The running moments have no gradient, so Adam passes over them.
+        self.running_moments, self.latest_moments = moments[VALUE], zeros(2, self.width)
+        self.views |= {"gain": affine[:, 0, :outputs], "bias": affine[:, 1, :outputs]}
+        self.views |= {"mean": moments[:1, 0, :outputs], "variance": moments[:1, 1, :outputs]}
+
+    def weight_gradients(self, plan: Plan, x: Array, d_y: Array, scratch: Array) -> None:
+        plan.call(transpose, x, scratch)
+        plan.call(self._product, scratch, d_y, self._d_weight, PLAIN, x)
+
+    def settle(self, plan: Plan) -> None:
+        running, latest = self.running_moments.ravel(), self.latest_moments.ravel()
+        plan.call(move_toward, running, latest, MOMENTS_RATE)
+        plan.call(unit_columns, self._weight, zeros(1, self.width)[0])
+
+
 class Output:
     """y = x Wᵀ + b. It has few outputs, so W is kept as (outputs, inputs), with rows along x."""
 
@@ -96,7 +123,7 @@ class Output:
         self._bias, self._d_bias = biases[VALUE, 0], biases[GRADIENT, 0]
         self.views = {"weight": weights[..., :inputs], "bias": biases[:, 0]}
 
-    def forward(self, plan: Plan, x: Array, y: Array) -> None:
+    def forward(self, plan: Plan, x: Array, y: Array, finish: int) -> None:
         plan.call(dot_products, x, self.weight, self._bias, y)
 
     def backward(self, plan: Plan, x: Array, d_y: Array, d_x: Array, finish: int) -> None:

@@ -5,7 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from sac_cli.agent.spec import AgentSpec
-from sac_cli.agent.weights import CRITICS, LOG_ALPHA, layer_widths, target_of
+from sac_cli.agent.weights import (
+    CRITICS,
+    LOG_ALPHA,
+    acting_network,
+    layer_widths,
+    target_of,
+    torso_of,
+)
 from sac_cli.jit.plan import Plan
 from sac_cli.learners.contract import Batch, Optimisation, Statistics, absent_losses, noise_shape
 from sac_cli.learners.fused import equations, parts
@@ -22,7 +29,7 @@ _SAVED = {"weights": VALUE, "first_moment": FIRST_MOMENT, "second_moment": SECON
 
 def _agent(spec: AgentSpec, optimisation: Optimisation) -> parts.Agent:
     networks = {
-        name: Network(name, widths, spec.policy if name == "policy" else spec.critic)
+        name: Network(name, widths, torso_of(spec, name))
         for name, widths in layer_widths(spec).items()
     }
     heads: dict[str, Callable[[], parts.CriticHead]] = {
@@ -46,6 +53,8 @@ def _agent(spec: AgentSpec, optimisation: Optimisation) -> parts.Agent:
         critic_head=head,
         next_value=next_values[spec.next_value.kind],
         temperature=temperatures[alpha.kind],
+        acting=parts.Acting(networks[acting_network(spec)], spec.acting.tau),
+        critics_adam=Adam(optimisation.lr),
         adam=Adam(optimisation.lr),
         reward_scale=spec.rewards.scale,
         tau=optimisation.tau,
@@ -56,7 +65,7 @@ class FusedLearner:
     def __init__(self, spec: AgentSpec, optimisation: Optimisation, weights: Weights) -> None:
         size, two_threads = optimisation.batch_size, optimisation.threads > 1
         self.noise_shape, self.absent_losses = noise_shape(spec, size), absent_losses(spec)
-        self.updates, self._target_interval = 0, optimisation.target_interval
+        self.updates, self._optimisation = 0, optimisation
         agent = self._agent = _agent(spec, optimisation)
 
         self.batch = Batch.zeros(size, spec.observation_size, spec.action_size)
@@ -68,22 +77,26 @@ class FusedLearner:
 
         learned = *agent.next_value.learned, *agent.temperature.learned
         self._trained = [agent.policy, *agent.critics, *learned]
-        self._views = {name: view for part in self._trained for name, view in part.views()}
-        self._target_views = {k: v for net in agent.next_value.targets for k, v in net.views()}
-        self.load_state({"weights": weights, "updates": 0, "totals": 0})
+        following = *agent.next_value.targets, agent.acting.network
+        self._views = {name: view[:1] for net in following for name, view in net.views()}
+        self._views |= {name: view for part in self._trained for name, view in part.views()}
+        self.load_state(
+            {"weights": weights, "updates": 0, "totals": 0, "latest": self._report.latest}
+        )
 
     def update(self, batch: Batch, noise: Array) -> None:
         if batch is not self.batch:
             for ours, given in zip(self.batch, batch, strict=True):
                 ours[...] = given
         self._noise[...] = noise
-        self._agent.adam.step_number[0] = self.updates = self.updates + 1
-        self._schedule.run(move_targets=self.updates % self._target_interval == 0)
+        self._agent.critics_adam.step_number[0] = self.updates = self.updates + 1
+        self._agent.adam.step_number[0] = self._optimisation.improvements(self.updates)
+        self._schedule.run(self._optimisation.due(self.updates))
 
     def act(self, observations: Array, noise: Array) -> Array:
         if len(noise) not in self._acting:
             plan, inputs, epsilon = Plan(), zeros(*observations.shape), zeros(*noise.shape)
-            head = self._agent.policy(plan, inputs, Workspace()).output
+            head = self._agent.acting.network(plan, inputs, Workspace()).output
             action, _ = equations.sample(plan, head, epsilon)
             self._acting[len(noise)] = inputs, epsilon, action, plan.compile()
         inputs, epsilon, action, run = self._acting[len(noise)]
@@ -107,11 +120,13 @@ class FusedLearner:
 
     def state(self) -> State:
         counted = {"updates": self.updates, "totals": self._report.totals.copy()}
+        counted["latest"] = self._report.latest.copy()
         return {name: self._export(row) for name, row in _SAVED.items()} | counted
 
     def load_state(self, state: State) -> None:
         self.updates = state["updates"]
         self._report.totals[:] = state["totals"]
+        self._report.restore(Statistics(*state["latest"]))
         for part in _SAVED.keys() & state:
             for name, view in self._views_with(_SAVED[part]).items():
                 view[_SAVED[part]] = state[part][name]
@@ -124,8 +139,8 @@ class FusedLearner:
         self._schedule.close()
 
     def _views_with(self, row: int) -> dict[str, Array]:
-        """Target networks have only values."""
-        return self._views | self._target_views if row == VALUE else self._views
+        """What is not trained has only values."""
+        return {name: view for name, view in self._views.items() if row < len(view)}
 
     def _export(self, row: int) -> Weights:
         return {name: view[row].copy() for name, view in self._views_with(row).items()}

@@ -12,6 +12,7 @@ from sac_cli.jit.plan import Plan
 from sac_cli.learners.fused.activations import Activation
 from sac_cli.learners.fused.kernels.optimiser import VALUE, adam_step, move_toward
 from sac_cli.learners.fused.kernels.products import (
+    ADD_BIAS,
     ADD_BIAS_AND_RELU,
     BLOCK,
     padded,
@@ -19,8 +20,11 @@ from sac_cli.learners.fused.kernels.products import (
     working_matrix,
     zeros,
 )
-from sac_cli.learners.fused.layers import Hidden, Output
+from sac_cli.learners.fused.layers import Hidden, Normalised, Output
 from sac_cli.state import Array
+
+_MANY_OUTPUTS = 48  # So many fill the vectors, and are kept as a hidden layer's are.
+_ALL = slice(None)
 
 
 class Parameters:
@@ -30,8 +34,11 @@ class Parameters:
         self.name, self.memory = name, zeros(4, size)
 
     def views(self) -> Iterator[tuple[str, Array]]:
-        """Each weight by name: those four, in the shape that torch has."""
+        """Each weight by name: those four, or only the values, in the shape that torch has."""
         yield self.name, self.memory
+
+    def settle(self, plan: Plan) -> None:
+        """Follows each step."""
 
     def refresh(self, plan: Plan) -> None:
         """Must follow every change of the values."""
@@ -44,6 +51,7 @@ class Adam:
 
     def step(self, plan: Plan, parameters: Parameters) -> None:
         plan.call(adam_step, parameters.memory, self.lr, self.step_number)
+        parameters.settle(plan)
         parameters.refresh(plan)
 
 
@@ -61,19 +69,36 @@ class Network(Parameters):
     def __init__(self, name: str, widths: list[int], torso: Torso) -> None:
         self.widths, self.torso, strip = widths, torso, strip_for(max(torso.hidden))
         *hidden, (inputs, outputs) = pairwise(widths)
-        size = sum((i + 1) * padded(o, strip) for i, o in hidden)
-        super().__init__(name, padded(size + outputs * (padded(inputs, strip) + 1), 16))
+        kind, rows = (Normalised, 5) if torso.batch_norm else (Hidden, 1)
+        size = sum((i + rows) * padded(o, strip) for i, o in hidden)
+        is_wide, narrow = outputs >= _MANY_OUTPUTS, min(strip, 64)
+        size += (
+            (inputs + 1) * padded(outputs, narrow)
+            if is_wide
+            else outputs * (padded(inputs, strip) + 1)
+        )
+        super().__init__(name, padded(size, 16))
         self._taken = 0
-        self.hidden = [Hidden(i, o, strip, self._take) for i, o in hidden]
-        self.output = Output(inputs, outputs, strip, self._take)
-        self.layers: list[Hidden | Output] = [*self.hidden, self.output]
+        self.hidden = [kind(i, o, strip, self._take) for i, o in hidden]
+        top = inputs, outputs, strip, self._take
+        self.output: Hidden | Output = Hidden(*top, narrow) if is_wide else Output(*top)
+        self.layers = [*self.hidden, self.output]
 
     def _take(self, rows: int, columns: int) -> Array:
         start, self._taken = self._taken, self._taken + rows * columns
         return self.memory[:, start : self._taken].reshape(4, rows, columns)
 
     def __call__(self, plan: Plan, inputs: Array, work: Workspace) -> "ForwardPass":
-        return ForwardPass(plan, self, inputs, work)
+        """Each row on its own."""
+        return ForwardPass(plan, self, inputs, work, False, _ALL)
+
+    def as_batch(
+        self, plan: Plan, inputs: Array, work: Workspace, rows: slice = _ALL
+    ) -> "ForwardPass":
+        """Of the `rows`. Batch normalisation takes its moments from all the inputs."""
+        if self.torso.batch_norm:
+            return ForwardPass(plan, self, inputs, work, True, rows)
+        return self(plan, inputs[rows], work)
 
     def views(self) -> Iterator[tuple[str, Array]]:
         for index, layer in enumerate(self.layers):
@@ -81,32 +106,49 @@ class Network(Parameters):
                 yield f"{self.name}.{index}.{kind}", view
 
     def refresh(self, plan: Plan) -> None:
-        for layer in self.hidden[1:]:
-            layer.refresh(plan)
+        for layer in self.layers[1:]:
+            if isinstance(layer, Hidden):
+                layer.refresh(plan)
+
+    def settle(self, plan: Plan) -> None:
+        for layer in self.hidden:
+            if isinstance(layer, Normalised):
+                layer.settle(plan)
 
     def follow(self, plan: Plan, trained: "Network", tau: float) -> None:
         plan.call(move_toward, self.memory[VALUE], trained.memory[VALUE], tau)
 
 
 class ForwardPass:
-    """A batch's way through a network. Once `d_output` is filled in, it can go back."""
+    """A batch's way through a network. Once `d_output` is filled in, it can go back,
+    if its `rows` are the first."""
 
-    def __init__(self, plan: Plan, network: Network, inputs: Array, work: Workspace) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        network: Network,
+        inputs: Array,
+        work: Workspace,
+        by_batch: bool,
+        rows: slice,
+    ) -> None:
         batch, self._network = len(inputs), network
-        self.output, self.d_output = (zeros(batch, network.output.width) for _ in range(2))
+        self.output, self.d_output = (
+            zeros(len(inputs[rows]), network.output.width) for _ in range(2)
+        )
         self._scratch = work.matrix("scratch", 0, (max(network.widths), padded(batch, BLOCK)))
         self._x, self._d_y, self._activations = [inputs], [], []  # By layer.
         for i, layer in enumerate(network.hidden):
             memory = partial(work.matrix, layer=i, shape=(batch, layer.width))
-            activation = Activation(network.torso, network.widths[i + 1], memory)
-            y, d_y = memory("y"), memory("d_y")
-            layer.forward(plan, self._x[i], y, activation.finish_forward)
-            activation.forward(plan, y)
-            self._x.append(y)
-            self._d_y.append(d_y)
+            wanted = rows if layer is network.hidden[-1] else _ALL
+            activation = Activation(network.torso, layer, memory, by_batch, wanted)
+            layer.forward(plan, self._x[i], activation.z, activation.finish_forward)
+            activation.forward(plan)
+            self._x.append(activation.y[wanted])
+            self._d_y.append(memory("d_y"))
             self._activations.append(activation)
         self._d_y.append(self.d_output)
-        network.output.forward(plan, self._x[-1], self.output)
+        network.output.forward(plan, self._x[-1], self.output, ADD_BIAS)
 
     def backward_to_weights(self, plan: Plan) -> None:
         self._backward(plan, to_weights=True)
@@ -125,6 +167,7 @@ class ForwardPass:
         if network.widths[-1] == 1 and len(layers) > 2 and plain_relu:
             # The top two layers go back as one.
             top, last = network.output, network.hidden[-1]
+            assert isinstance(top, Output)
             ends = x[-2], x[-1], top.weight, self.d_output[:, 0]
             if to_weights:
                 top.weight_gradients(plan, x[-1], self.d_output, scratch)
@@ -136,5 +179,6 @@ class ForwardPass:
                 layer.weight_gradients(plan, x[i], d_y[i], scratch)
             if i:
                 activation = self._activations[i - 1]
-                layer.backward(plan, x[i], d_y[i], d_y[i - 1], activation.finish_backward)
+                d_x = d_y[i - 1][: len(x[i])]
+                layer.backward(plan, x[i], d_y[i], d_x, activation.finish_backward)
                 activation.backward(plan, d_y[i - 1])

@@ -59,14 +59,22 @@ class TargetV:
         return self.trained
 
     def estimate(
-        self, plan: Plan, observation: Array, noise: Array, alpha: Array, work: Workspace
-    ) -> Any:
-        return self.head.certain(self.targets[0](plan, observation, work).output)
+        self,
+        plan: Plan,
+        inputs: Array,
+        observation: Array,
+        noise: Array,
+        alpha: Array,
+        work: Workspace,
+    ) -> tuple[Any, Array]:
+        return self.head.certain(self.targets[0].as_batch(plan, observation, work).output), inputs[
+            : len(observation)
+        ]
 
     def value_loss(
         self, plan: Plan, observation: Array, soft_value: Array, report: Array, work: Workspace
     ) -> None:
-        value = self.trained[0](plan, observation, work)
+        value = self.trained[0].as_batch(plan, observation, work)
         equations.squared_error(plan, value, soft_value, report)
         value.backward_to_weights(plan)
 
@@ -80,14 +88,22 @@ class TargetQ:
     learned = ()  # It has no network of its own to train.
 
     def estimate(
-        self, plan: Plan, observation: Array, noise: Array, alpha: Array, work: Workspace
-    ) -> Any:
+        self,
+        plan: Plan,
+        inputs: Array,
+        observation: Array,
+        noise: Array,
+        alpha: Array,
+        work: Workspace,
+    ) -> tuple[Any, Array]:
+        """The second half of the critics' `inputs` is for those at the next state."""
         action, log_prob = equations.sample(
             plan, self.policy(plan, observation, work).output, noise
         )
-        inputs = equations.join(plan, observation, action)
-        q = [self.head.q(plan, target(plan, inputs, work)) for target in self.targets]
-        return self.head.soft_value(plan, q, log_prob, alpha)
+        rows = slice(len(action), None)
+        equations.join(plan, observation, action, inputs[rows])
+        q = [self.head.q(plan, net.as_batch(plan, inputs, work, rows)) for net in self.targets]
+        return self.head.soft_value(plan, q, log_prob, alpha), inputs
 
     def value_loss(self, *_: object) -> None:
         pass
@@ -124,13 +140,25 @@ class LearnedTemperature:
 
 
 @dataclass
+class Acting:
+    network: Network
+    tau: float | None
+
+    def follow(self, plan: Plan, policy: Network) -> None:
+        if self.tau:
+            self.network.follow(plan, policy, self.tau)
+
+
+@dataclass
 class Agent:
     policy: Network
     critics: list[Network]
     critic_head: CriticHead
     next_value: TargetV | TargetQ
     temperature: FixedTemperature | LearnedTemperature
-    adam: Adam
+    acting: Acting
+    critics_adam: Adam
+    adam: Adam  # Of the rest, which may take fewer steps.
     reward_scale: float
     tau: float
 
@@ -143,6 +171,10 @@ class Report:
         *self.q_losses, self.policy_loss, self.value_loss, self.alpha_loss = self._rows
         self.entropy = self.policy_loss[1:]
         self.latest, self.totals = np.zeros((2, len(Statistics._fields)))
+
+    def restore(self, latest: Statistics) -> None:
+        self.latest[:], self.policy_loss[:] = latest, (latest.policy_loss, latest.entropy)
+        self.value_loss[0], self.alpha_loss[0] = latest.value_loss, latest.alpha_loss
 
     def add_up(self, plan: Plan, alpha: Array) -> None:
         plan.call(heads.statistics, self._rows, alpha, self.latest, self.totals)

@@ -7,6 +7,7 @@ update repeats them. With no autograd, each loss is followed by its way back.
 from sac_cli.jit.plan import Plan
 from sac_cli.learners.contract import Batch
 from sac_cli.learners.fused import equations
+from sac_cli.learners.fused.kernels.products import zeros
 from sac_cli.learners.fused.network import Workspace
 from sac_cli.learners.fused.parts import Agent, Report
 from sac_cli.state import Array
@@ -20,17 +21,19 @@ def update(
     head, alpha = agent.critic_head, agent.temperature.alpha(plan.section("alpha"))
 
     # Evaluate: move the critics toward the soft Bellman backup.
-    plan.section("q_target")
-    next_value = agent.next_value.estimate(plan, next_observation, noise[-1], alpha, work[0])
+    own, inputs = slice(len(action)), zeros(2 * len(action), observation.shape[1] + action.shape[1])
+    equations.join(plan.section("q_target"), observation, action, inputs[own])
+    next_value, inputs = agent.next_value.estimate(
+        plan, inputs, next_observation, noise[-1], alpha, work[0]
+    )
     q_target = head.q_target(plan, reward, agent.reward_scale, discount, next_value)
-    inputs = equations.join(plan, observation, action)
     for i, critic in enumerate(agent.critics):
-        outputs = critic(plan.section(f"q{i + 1} forward"), inputs, work[i])
+        outputs = critic.as_batch(plan.section(f"q{i + 1} forward"), inputs, work[i], own)
         head.q_loss(plan, outputs, q_target, report.q_losses[i])
         outputs.backward_to_weights(plan.section(f"q{i + 1} backward"))
 
     # Improve: move the policy toward exp(Q/α).
-    policy = agent.policy(plan.section("improve"), observation, policy_work := Workspace())
+    policy = agent.policy.as_batch(plan.section("improve"), observation, policy_work := Workspace())
     sampled_action, log_prob = equations.sample(plan, policy.output, noise[0])
     inputs = equations.join(plan, observation, sampled_action)
     q = [head.q(plan, critic(plan, inputs, Workspace())) for critic in agent.critics]
@@ -46,10 +49,11 @@ def update(
 
     # Every gradient was taken at the same parameters. Only now do they change.
     for i, critic in enumerate(agent.critics):
-        agent.adam.step(plan.section(f"q{i + 1} adam"), critic)
+        agent.critics_adam.step(plan.section(f"q{i + 1} adam"), critic)
     plan.section("other adam")
     for part in (agent.policy, *agent.next_value.learned, *agent.temperature.learned):
         agent.adam.step(plan, part)
+    agent.acting.follow(plan, agent.policy)
 
     plan.section("move targets")
     for target, trained in zip(agent.next_value.targets, agent.next_value.trained, strict=True):

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from sac_cli.agent.spec import AgentSpec
-from sac_cli.agent.weights import CRITICS, LOG_ALPHA, target_of
+from sac_cli.agent.weights import CRITICS, LOG_ALPHA, acting_network, target_of, torso_of
 from sac_cli.errors import UsageError
 from sac_cli.learners.contract import (
     ADAM_BETAS,
@@ -32,12 +33,12 @@ class TorchLearner:
         self.noise_shape = noise_shape(spec, optimisation.batch_size)
         self.batch = Batch.zeros(optimisation.batch_size, spec.observation_size, spec.action_size)
         self.absent_losses, self.updates = absent_losses(spec), 0
-        self._target_interval = optimisation.target_interval
+        self._optimisation = optimisation
         self._slices: list[tuple[str, Tensor, int]] = []  # See `Networks.slices`.
         self._agent = self._make_agent(spec, optimisation, weights)
         precision = torch.float32 if self.device.type == "mps" else torch.float64
         self._totals = torch.zeros(len(Statistics._fields), dtype=precision, device=self.device)
-        self._latest = torch.zeros_like(self._totals)
+        self._latest = dict(zip(Statistics._fields, self._totals.clone(), strict=True))
         self._threads_before = torch.get_num_threads()
         torch.set_num_threads(optimisation.threads)
 
@@ -45,7 +46,7 @@ class TorchLearner:
         self, spec: AgentSpec, optimisation: Optimisation, weights: Weights
     ) -> parts.Agent:
         def networks(*names: str) -> Networks:
-            made = Networks(names, weights, spec.policy if "policy" in names else spec.critic)
+            made = Networks(names, weights, torso_of(spec, names[0]))
             self._slices += made.to(self.device).slices()
             return made
 
@@ -75,30 +76,33 @@ class TorchLearner:
         }
         next_value = next_values[spec.next_value.kind]()
         temperature = temperatures[spec.temperature.kind]()
+        acting = parts.Acting(policy, spec.acting.tau)
+        if acting.tau:
+            acting.network = networks(acting_network(spec)).requires_grad_(False)
         trained = {id(p): p for _, p, _ in self._slices if p.requires_grad}.values()
         fused = self.device.type in ("cpu", "cuda")
         adam = torch.optim.Adam(
             list(trained), optimisation.lr, ADAM_BETAS, ADAM_EPSILON, fused=fused
         )
         scale, tau = spec.rewards.scale, optimisation.tau
-        return parts.Agent(policy, critics, head, next_value, temperature, adam, scale, tau)
+        return parts.Agent(policy, critics, head, next_value, temperature, acting, adam, scale, tau)
 
     def update(self, batch: Batch, noise: Array) -> None:
         self.updates += 1
-        tensors, move_targets = (
-            [*map(self._tensor, batch)],
-            self.updates % self._target_interval == 0,
-        )
-        self._latest = update(self._agent, tensors, self._tensor(noise), move_targets)
-        self._totals += self._latest
+        tensors, due = [*map(self._tensor, batch)], self._optimisation.due(self.updates)
+        self._latest |= update(self._agent, tensors, self._tensor(noise), due)
+        self._totals += self._figures()
+
+    def _figures(self) -> Tensor:
+        return torch.stack([*self._latest.values()])
 
     def act(self, observations: Array, noise: Array) -> Array:
         with torch.inference_mode():
-            head = self._agent.policy(self._tensor(observations))[0]
+            head = self._agent.acting.network(self._tensor(observations))[0]
             return equations.sample(head, self._tensor(noise))[0].cpu().numpy()
 
     def statistics(self) -> Statistics:
-        return Statistics(*self._latest.tolist())
+        return Statistics(*self._figures().tolist())
 
     def take_totals(self) -> Statistics:
         totals = Statistics(*self._totals.tolist())
@@ -117,16 +121,20 @@ class TorchLearner:
             for name, key in _MOMENTS.items()
         }
         counted = {"updates": self.updates, "totals": self._totals.cpu().numpy().astype(float)}
+        counted["latest"] = np.array(self.statistics())
         return {"weights": self.weights(), **counted, **moments}
 
     def load_state(self, state: State) -> None:
         self.updates = state["updates"]
         self._totals.copy_(torch.from_numpy(state["totals"]))
+        latest = torch.from_numpy(state["latest"]).to(self._totals)
+        self._latest = dict(zip(Statistics._fields, latest, strict=True))
+        improvements = self._optimisation.improvements(self.updates)
         with torch.no_grad():
             for name, parameter, member in self._slices:
                 parameter[member] = self._tensor(state["weights"][name])
                 if adam := self._adam_state(parameter):
-                    adam["step"].fill_(self.updates)
+                    adam["step"].fill_(self.updates if name.startswith(CRITICS) else improvements)
                     for moment, key in _MOMENTS.items():
                         adam[key][member] = self._tensor(state[moment][name])
 
@@ -134,7 +142,7 @@ class TorchLearner:
         torch.set_num_threads(self._threads_before)
 
     def _adam_state(self, parameter: Tensor) -> dict[str, Tensor]:
-        """Empty for a target network. Adam itself makes the state only at its first step."""
+        """Empty for what is not trained. Adam itself makes the state only at its first step."""
         if not parameter.requires_grad:
             return {}
         state: dict[str, Tensor] = self._agent.adam.state[parameter]

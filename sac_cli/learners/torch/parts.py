@@ -10,6 +10,10 @@ from sac_cli.learners.torch import equations
 from sac_cli.learners.torch.networks import Networks
 
 
+def join(observation: Tensor, action: Tensor) -> Tensor:
+    return torch.cat([observation, action], dim=-1)
+
+
 class CriticHead(Protocol):
     """What the critics' outputs mean. A value is whatever `q_target` takes."""
 
@@ -51,11 +55,17 @@ class TargetV:
     targets: Networks
     head: CriticHead
 
-    def estimate(self, observation: Tensor, noise: Tensor, alpha: Tensor) -> Any:
-        return self.head.certain(self.targets(observation)[0, :, 0])
+    @property
+    def learned(self) -> list[Networks]:
+        return [self.trained]
+
+    def estimate(
+        self, inputs: Tensor, observation: Tensor, noise: Tensor, alpha: Tensor
+    ) -> tuple[Any, None]:
+        return self.head.certain(self.targets.as_batch(observation)[0, :, 0]), None
 
     def value_loss(self, observation: Tensor, soft_value: Tensor) -> Tensor:
-        return equations.value_loss(self.trained(observation)[0, :, 0], soft_value)
+        return equations.value_loss(self.trained.as_batch(observation)[0, :, 0], soft_value)
 
 
 @dataclass
@@ -66,10 +76,16 @@ class TargetQ:
     targets: Networks
     head: CriticHead
     policy: Networks
+    learned = ()  # It has no network of its own to train.
 
-    def estimate(self, observation: Tensor, noise: Tensor, alpha: Tensor) -> Any:
+    def estimate(
+        self, inputs: Tensor, observation: Tensor, noise: Tensor, alpha: Tensor
+    ) -> tuple[Any, Tensor]:
+        """With the critics' inputs there. Those and the batch's `inputs` are normalised together:
+        the policy's actions are distributed unlike the buffer's."""
         action, log_prob = equations.sample(self.policy(observation)[0], noise)
-        return self.head.soft_value(self.targets(observation, action), log_prob, alpha)
+        outputs = self.targets.as_batch(next_inputs := join(observation, action), beside=inputs)
+        return self.head.soft_value(outputs, log_prob, alpha), next_inputs
 
     def value_loss(self, observation: Tensor, soft_value: Tensor) -> Tensor:
         return soft_value.new_zeros(())
@@ -99,12 +115,25 @@ class LearnedTemperature:
 
 
 @dataclass
+class Acting:
+    """Without a `tau`, the network is the policy itself."""
+
+    network: Networks
+    tau: float | None
+
+    def follow(self, policy: Networks) -> None:
+        if self.tau:
+            self.network.follow(policy, self.tau)
+
+
+@dataclass
 class Agent:
     policy: Networks
     critics: Networks
     critic_head: CriticHead
     next_value: TargetV | TargetQ
     temperature: FixedTemperature | LearnedTemperature
+    acting: Acting
     adam: torch.optim.Adam
     reward_scale: float
     tau: float

@@ -93,7 +93,7 @@ def cross_entropy(
     logits: Array, p: Array, log_total: Array, q: Array, target: Array, d: Array, report: Array
 ) -> None:
     """Reports the mean cross-entropy and the mean Q. `d` is the gradient at the logits."""
-    batch, bins = logits.shape
+    batch, bins = target.shape
     share, losses, means = np.float32(1 / batch), 0.0, 0.0
     for i in range(batch):
         loss = _ZERO

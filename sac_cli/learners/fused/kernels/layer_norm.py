@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from sac_cli.agent.weights import LAYER_NORM_EPSILON
+from sac_cli.agent.weights import NORM_EPSILON
 from sac_cli.jit.kernels import FLOAT, INT, MATRIX, ROW, kernel
 from sac_cli.state import Array
 
-_ZERO, _ONE, _EPSILON = np.array([0, 1, LAYER_NORM_EPSILON], np.float32)
+_ZERO, _ONE, _EPSILON = np.array([0, 1, NORM_EPSILON], np.float32)
 
 
 @kernel(INT, FLOAT, MATRIX, MATRIX, ROW, regroup_sums=True)

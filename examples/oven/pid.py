@@ -1,4 +1,4 @@
-"""The controller that the oven has now: a PID, tuned for a light load."""
+"""The controller that the oven has now: a PID, with the element's lead for its derivative."""
 
 import numpy as np
 

@@ -164,7 +164,6 @@ class Config:
     lr: Annotated[float, positive, "Adam's learning rate"] = 3e-4
     batch_size: Annotated[int, count(1), "Transitions in an update"] = 256
     buffer_size: Annotated[int, count(1), "Transitions kept for replay"] = 1_000_000
-    recency: Annotated[float, _NOT_NEGATIVE, "How much newer ones are preferred; 0 is not"] = 0.0
     reward_scale: Annotated[float, positive, "A factor on the rewards that are learned"] = 1.0
     total_steps: Annotated[int, count(1), "Transitions, summed over the copies"] = 100_000
     warmup_steps: Annotated[int, count(0), "First steps: random actions, no updates"] = 1_000

@@ -33,7 +33,7 @@ Transform = Callable[[], None]
 
 
 class Sampler:
-    """With replacement. A row's chance is its place from 0, the oldest, to 1, to the `recency`."""
+    """Uniformly, with replacement."""
 
     def __init__(
         self,
@@ -42,13 +42,12 @@ class Sampler:
         transforms: Sequence[Transform],
         seed: int,
         use: str = "replay",
-        recency: float = 0.0,
     ) -> None:
         self._buffer, self._batch, self._transforms = buffer, sample.batch, transforms
         self._draws = RandomBlocks(seed, use, "uniform", sample.first.shape)
         self._drawn, self._count = np.zeros(len(sample.first)), np.zeros(1, np.int64)
         ring = self._count, buffer.capacity, buffer.size
-        self._choose = bound(_choose, self._drawn, *ring, 1 / (1 + recency), sample.first)
+        self._choose = bound(_choose, self._drawn, *ring, sample.first)
 
     def sample(self) -> Batch:
         """The next call overwrites the batch."""
@@ -65,13 +64,9 @@ class Sampler:
         self._draws.load_state(state)
 
 
-def _choose(
-    drawn: NDArray[np.float64], count: Rows, capacity: int, size: int, power: float, rows: Rows
-) -> None:
+def _choose(drawn: NDArray[np.float64], count: Rows, capacity: int, size: int, rows: Rows) -> None:
     stored = min(count[0], capacity)
     oldest = (count[0] - stored) % size
     for i in range(len(rows)):
-        row = oldest + min(
-            int(stored * (drawn[i] if power == 1 else drawn[i] ** power)), stored - 1
-        )
+        row = oldest + int(drawn[i] * stored)
         rows[i] = row if row < size else row - size

@@ -32,7 +32,6 @@ _ADDED_SETTINGS: Settings = {
     "alpha.entropy_per_action": -1.0,
     "policy_interval": 1,
     "policy_tau": None,
-    "recency": 0.0,
     "her": False,
     "demos": None,
     "update_timing": "step",

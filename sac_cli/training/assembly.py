@@ -65,7 +65,7 @@ class _Replay:
         for statistic in self.statistics.values():
             statistic.add(observations, outcomes)
 
-    def sample_from(self, buffer: ReplayBuffer, into: Batch, name: str, recency: float) -> None:
+    def sample_from(self, buffer: ReplayBuffer, into: Batch, name: str) -> None:
         config, sample = self._config, Sample.into(into)
         transforms: list[Transform] = [one_step(buffer, sample, config.gamma)]
         if config.n_step > 1:
@@ -83,7 +83,7 @@ class _Replay:
             transforms.append(centre_rewards(buffer, sample, self._returns, config.gamma))
         if self._returns:
             transforms.append(normalise_rewards(sample, self._returns))
-        self.samplers.append(Sampler(buffer, sample, transforms, config.seed, name, recency))
+        self.samplers.append(Sampler(buffer, sample, transforms, config.seed, name))
         self.stateful["sampler" if name == "replay" else f"{name} sampler"] = self.samplers[-1]
 
 
@@ -103,14 +103,10 @@ def make_trainer(
     replay, warmup_steps = _Replay(config, spec, weights, goals), config.warmup_steps
     buffer = ReplayBuffer(spec.spaces, config.buffer_rows, copies, centred, goals=bool(goals))
     own = config.batch_size - (config.batch_size // 2 if demos else 0)
-    replay.sample_from(
-        buffer, Batch(*(rows[:own] for rows in learner.batch)), "replay", config.recency
-    )
+    replay.sample_from(buffer, Batch(*(rows[:own] for rows in learner.batch)), "replay")
     if demos:
         shown = replay.stateful["demos"] = Demonstrations(demos, spec.spaces, centred, goals)
-        replay.sample_from(
-            shown.buffer, Batch(*(rows[own:] for rows in learner.batch)), "demos", 0.0
-        )
+        replay.sample_from(shown.buffer, Batch(*(rows[own:] for rows in learner.batch)), "demos")
         for turn in shown.turns():
             replay.count(*turn)
         warmup_steps = max(warmup_steps - shown.buffer.count, 0)

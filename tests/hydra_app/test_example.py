@@ -1,5 +1,6 @@
 """The example project, as its README says, from an installed wheel and outside the checkout."""
 
+import json
 import os
 import re
 import shlex
@@ -37,3 +38,13 @@ def test_the_oven_project_runs_from_a_wheel(tmp_path):
     study = sqlite3.connect("oven/search/study.db")
     assert study.execute("select direction from study_directions").fetchall() == [("MAXIMIZE",)]
     assert set(study.execute("select param_name from trial_params")) == {("lr",), ("n_step",)}
+
+
+def test_the_page_leads_from_the_ovens_pid_to_a_policy_that_beats_it():
+    shutil.copytree(ROOT / "examples" / "oven", "oven")
+    page = (ROOT / "docs" / "from-a-controller.md").read_text().replace("\\\n", "")
+    record, learn, judge = map(shlex.split, re.findall(r"(?m)^sac-.*", page))
+    pid = json.loads(sh(*record, "json=true", cwd="oven").stdout)
+    sh(*learn, cwd="oven")
+    policy = json.loads(sh(*judge, "json=true", cwd="oven").stdout)
+    assert policy["return_mean"] > pid["return_mean"] + 1.5

@@ -10,7 +10,8 @@ from sac_cli.hydra_app.overrides import single_values, split
 from sac_cli.hydra_app.project import shipped
 from tests.helpers import ROOT, grid, quick_train
 
-TASKS = shipped().folders.options("env")
+PRESETS = {task: shipped().option("env", task) for task in shipped().folders.options("env")}
+TASKS = [task for task, preset in PRESETS.items() if "env.id" not in preset]
 PAPERS = ("Hopper", "Walker2d", "HalfCheetah", "Ant", "Humanoid")
 
 
@@ -30,6 +31,14 @@ def test_a_preset_holds_only_differences_and_serves_every_version(task):
 def test_a_preset_trains(task):
     summary = quick_train(task, total_steps=120, **{"env.max_episode_steps": 30})
     assert (summary["status"], summary["updates"]) == ("finished", 20)
+
+
+@pytest.mark.parametrize("task", sorted(PRESETS.keys() - TASKS))
+def test_a_packages_preset_is_found_by_its_name_or_its_id_and_serves_no_namesake(task):
+    env = PRESETS[task]["env.id"]
+    assert compose({"env": task}) == compose({"env": env})
+    assert PRESETS[task].items() <= compose({"env": env}).settings().items()
+    assert compose({"env": "mine:" + env.partition(":")[2]}).algo == "sac_v1"
 
 
 @pytest.mark.parametrize("task", PAPERS)

@@ -15,8 +15,19 @@ from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.adapter import Outcome
 from sac_cli.exporters.onnx import export
 from sac_cli.hydra_app.layers import compose
+from sac_cli.learners.backends import make_learner
+from sac_cli.learners.contract import Optimisation
 from sac_cli.replay.statistics import LargestReturn, ObservationMoments
-from tests.helpers import quick_train, rows, same_weights, spaces_of, toy, weights_of
+from sac_cli.storage.checkpoint import read_checkpoint
+from tests.helpers import (
+    assert_same_run,
+    quick_train,
+    rows,
+    same_weights,
+    spaces_of,
+    toy,
+    weights_of,
+)
 from tests.toys import Slider
 
 
@@ -160,3 +171,44 @@ def test_init_keeps_its_actions_when_an_entry_that_was_constant_changes():
     assert weights_of("second")["observation.scale"][2] > 0
     before, after = load_policy(first)([0.5, 0.5, 1]), load_policy(second)([0.5, 0.5, 1.001])
     assert after == pytest.approx(before, abs=0.01)
+
+
+CENTRED = {"algo": "sac_plus", "normalise.reward_offset": True, "n_step": 3}
+
+
+def shifted(constant, ends):
+    """Pendulum, with rewards that are whole numbers so that adding to them rounds nothing."""
+
+    class Shifted(gym.Wrapper):
+        def step(self, action):
+            observation, reward, _, timed_out, info = super().step(action)
+            terminated = {"never": False, "on time": timed_out, "early": action[0] > 1.7}[ends]
+            return observation, round(reward) + constant, terminated, timed_out, info
+
+    return lambda: Shifted(gym.make("Pendulum-v1", max_episode_steps=40))
+
+
+@pytest.mark.parametrize("ends", ["never", "on time", "early"])
+def test_a_constant_in_the_rewards_matters_only_if_episodes_can_end_early(ends):
+    for constant in (0, 1000):
+        quick_train(shifted(constant, ends), out=str(constant), total_steps=150, **CENTRED)
+    plain, raised = (weights_of(out) for out in ("0", "1000"))
+    assert raised["reward.offset"] - plain["reward.offset"] == (0 if ends == "early" else 1000)
+    alike = np.allclose(plain["policy.0.weight"], raised["policy.0.weight"], atol=1e-4)
+    assert alike == (ends != "early")
+
+
+@pytest.mark.parametrize("stop", [50, 251])
+def test_the_further_parts_resume_exactly_and_export_what_they_evaluate(stop, backend):
+    parts = {"networks.batch_norm": True, "critic.batch_norm": True, "policy_tau": 0.05}
+    settings = CENTRED | parts | {"policy_interval": 3, "backend": backend}
+    quick_train(out="whole", total_steps=300, **settings)
+    quick_train(out="parts", total_steps=stop, **settings)
+    train(resume="parts", total_steps=300)
+    assert_same_run("whole", "parts")
+    saved = read_checkpoint(Path("whole/checkpoints/last.safetensors"))
+    learner = make_learner(backend, saved.spec, Optimisation.of(saved.config), saved.weights)
+    seen = np.random.default_rng(0).standard_normal((9, 3), np.float32)
+    acted = learner.act(seen, np.zeros((9, 1), np.float32))
+    raw = seen / saved.weights["observation.scale"] + saved.weights["observation.mean"]
+    np.testing.assert_allclose(saved.policy().act(raw), acted, atol=1e-4)

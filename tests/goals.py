@@ -133,6 +133,13 @@ def scaled():
     return gym.wrappers.TransformReward(Dock(), lambda reward: 10 * reward)
 
 
+def magnified():
+    env = Dock()
+    return gym.wrappers.TransformObservation(
+        env, lambda seen: {k: 10 * v for k, v in seen.items()}, env.observation_space
+    )
+
+
 class Broken(Dock):
     def compute_reward(self, achieved_goal, desired_goal, info):
         return -1.0 if achieved_goal is self.place else achieved_goal.missing

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from typing import NoReturn
 
 from sac_cli.cli.console import err, out, plain, run_command, show_note
@@ -34,6 +35,14 @@ Settings
 """
 
 
+class _Signalled(KeyboardInterrupt):
+    """Unwinds as Ctrl-C does, so that the environment is closed."""
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    raise _Signalled(number)
+
+
 def main() -> NoReturn:
     run_command(HELP, _evaluate)
 
@@ -42,6 +51,7 @@ def _evaluate(arguments: list[str]) -> int:
     from sac_cli.cli.options import read_options
     from sac_cli.config import rules
     from sac_cli.errors import UsageError
+    from sac_cli.processes import STOP_SIGNALS
     from sac_cli.reports.formatting import figure, marked
     from sac_cli.runs.scoring import OwnController, Player, TrainedPolicy, score
 
@@ -80,10 +90,14 @@ def _evaluate(arguments: list[str]) -> int:
         if controller
         else TrainedPolicy(checkpoint, env, deterministic, trust)
     )
-    result, notes = score(player, **options)
+    for number in set(STOP_SIGNALS) - {signal.SIGINT}:
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, _stop)
+    try:
+        result = score(player, **options, note=lambda text: show_note(text, err))
+    except _Signalled as stop:
+        return 128 + int(stop.args[0])
     source = {"env": player.task.id} | player.about
-    for note in notes:
-        show_note(note, err)
     figures = result.figures()
     if as_json:
         print(

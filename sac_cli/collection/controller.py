@@ -13,7 +13,7 @@ from sac_cli.envs import ids
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.describe import unflatten
 from sac_cli.envs.faults import users_code
-from sac_cli.envs.importing import import_module, run_afresh
+from sac_cli.envs.importing import fresh_modules, import_module
 from sac_cli.envs.spaces import untracked
 from sac_cli.errors import EnvError, UsageError, did_you_mean
 from sac_cli.state import Array, Observation
@@ -22,8 +22,8 @@ from sac_cli.state import Array, Observation
 class Controller:
     """A function from the environment's observation to its action, or a class of such objects.
 
-    No episode sees the state of the one before: an object with `reset()` is told, a class is
-    instantiated again, and for anything else its file is run again.
+    Each episode starts afresh: an object with `reset()` is told, a class is instantiated again, and
+    for anything else its file is run again. From an installed module it can only be copied.
     """
 
     def __init__(self, name: str) -> None:
@@ -34,12 +34,13 @@ class Controller:
         self._file = located and rules.path(str(located[0])).absolute()
         if self._file and not self._file.is_file():
             raise UsageError(f"There is no file {self._file}. Check the path in controller=.")
+        self._modules = fresh_modules(self._file) if self._file else None
         self._loaded, self._is_used = self._load(), False
         self.was_clipped = False
 
     def _load(self) -> Any:
-        module = run_afresh(self._file) if self._file else import_module(self._source)
-        if not callable(found := getattr(module, self._name, None)):
+        module = next(self._modules) if self._modules else import_module(self._source)
+        if (found := getattr(module, self._name, None)) is None:
             hint = did_you_mean(self._name, vars(module)) or " Check the name after the colon."
             raise UsageError(f"{self._source} has no function or class {self._name}.{hint}")
         return found

@@ -52,6 +52,11 @@ class ResumableCollector(Collector):
         for log, snapshot in zip(self._logs, snapshots, strict=True):
             log.after = snapshot
 
+    def bring_to_rest(self) -> None:
+        """Reset any copy that is left within an episode. No step may follow."""
+        busy = [copy for copy in range(len(self._logs)) if copy not in self.ended]
+        self._envs.call("warm_up", {copy: (self._seed_of(copy, 0),) for copy in busy})
+
     def return_to_saved_episodes(self) -> list[int]:
         """Returns the copies that did not get back there. Each of those begins a new episode."""
         logs = {copy: log for copy, log in enumerate(self._logs) if self._numbers[copy] >= 0}

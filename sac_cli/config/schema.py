@@ -313,6 +313,7 @@ _OTHER_NAMES = {
     "gradient_steps": "updates_per_step",
     "ent_coef": "alpha",
     "net_arch": "networks.hidden",
+    "controller": "demos",
     "n_steps": "n_step",
     "activation_fn": "networks.activation",
     "n_envs": "env.num",

@@ -4,6 +4,7 @@ Goals are flat here, one to a row, and get the shape and type of their space onl
 `compute_reward(achieved_goal, desired_goal, info)` and `compute_terminated`.
 """
 
+import copy
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -192,6 +193,22 @@ def _check_wrappers(env: Any) -> None:
                 f"{type(layer).__name__} changes the rewards, and compute_reward does not know. "
                 "Give the wrapper a compute_reward that does the same."
             )
+        if isinstance(layer, gym.ObservationWrapper) and _changes_goals(layer):
+            raise NoGoals(
+                f"{type(layer).__name__} changes the goals, and compute_reward does not know. "
+                "Give the wrapper a compute_reward for the changed ones."
+            )
+
+
+def _changes_goals(wrapper: Any) -> bool:
+    try:
+        inner = copy.deepcopy(wrapper.env.observation_space)
+        inner.seed(0)
+        before = inner.sample()
+        after = wrapper.observation(copy.deepcopy(before))
+        return not all(np.allclose(before[key], after[key]) for key in (ACHIEVED, DESIRED))
+    except Exception:  # It makes them from something else, or of another shape.
+        return True
 
 
 class _Watched(dict[str, Any]):

@@ -28,20 +28,20 @@ class _Script:
         sys.path.insert(0, str(self.file.parent))
         with _importing(self.file.name, self._who):
             exec(compile(self.file.read_bytes(), self.file, "exec"), vars(self.module))
-        self._stamps = {path: _stamp(path) for path in (self.file, *self._neighbours().values())}
+        self._stamps = {path: _stamp(path) for path in (self.file, *self.neighbours().values())}
 
     def is_current(self) -> bool:
         return bool(self._stamps and all(_stamp(p) == at for p, at in self._stamps.items()))
 
     def forget(self) -> None:
         """Another folder may have neighbours of the same names, and an edited one is stale."""
-        for name in self._neighbours():
+        for name in self.neighbours():
             del sys.modules[name]
         if str(self.file.parent) in sys.path:
             sys.path.remove(str(self.file.parent))
         importlib.invalidate_caches()
 
-    def _neighbours(self) -> dict[str, Path]:
+    def neighbours(self) -> dict[str, Path]:
         found = {}
         for name in sys.modules.keys() - self._modules_before:
             package = name.partition(".")[0]
@@ -73,14 +73,18 @@ def import_file(file: Path) -> ModuleType:
     return _latest.module
 
 
-def run_afresh(file: Path) -> ModuleType:
-    """A new module from the file, whatever has been imported before."""
-    script = _Script(file, "controller")
-    script.run()
-    sys.path.remove(str(file.parent))
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))  # For what it imports later.
-    return script.module
+def fresh_modules(file: Path) -> Iterator[ModuleType]:
+    """Each is new, as are the neighbours that it imports, whatever was imported before."""
+    while True:
+        script = _Script(file, "controller")
+        script.run()
+        neighbours = script.neighbours()
+        sys.path.remove(str(file.parent))
+        if str(file.parent) not in sys.path:
+            sys.path.append(str(file.parent))  # For what it imports later.
+        yield script.module
+        for name in neighbours:
+            sys.modules.pop(name, None)
 
 
 def import_module(name: str) -> ModuleType:

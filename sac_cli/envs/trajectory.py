@@ -1,5 +1,7 @@
 """A whole episode, as it is recorded or learned from."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,5 +19,12 @@ class Trajectory:
     terminated: bool  # Else it timed out, or was cut off.
     infos: dict[str, NDArray[Any]]  # Each entry that all steps have, with a row for each.
 
-    def info(self, step: int) -> dict[str, Any]:
-        return {key: values[step] for key, values in self.infos.items()}
+
+def digest(episodes: Sequence[Trajectory]) -> str:
+    """Tells datasets apart by what is learned from them."""
+    total = hashlib.sha256()
+    for episode in episodes:
+        for values in (episode.observations, episode.actions, episode.rewards):
+            total.update(values.tobytes())
+        total.update(bytes([episode.terminated]))
+    return total.hexdigest()[:12]

@@ -1,6 +1,5 @@
 """Demonstrations, in a replay buffer of their own, which nothing overwrites."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -30,16 +29,12 @@ class Demonstrations:
         self.buffer = ReplayBuffer(spaces, steps, 1, centred, goals=goals is not None)
         self.buffer.choose_origin(*episodes[0].observations[:2])
         self._examples: list[tuple[Trajectory, list[GoalFacts] | None]] = []
-        digest, spacing = hashlib.sha256(), -(-steps // _STEPS_FOR_STATISTICS)
+        spacing = -(-steps // _STEPS_FOR_STATISTICS)
         for number, episode in enumerate(episodes):
             facts = _goal_facts(episode, goals) if goals else None
             segment = self._segment(episode, facts)
             self.buffer.load_segment(self.buffer.count + len(episode.rewards), segment)
             self._examples += [(episode, facts)] * (number % spacing == 0)
-            for values in (episode.observations, episode.actions, episode.rewards):
-                digest.update(values.tobytes())
-            digest.update(bytes([episode.terminated]))
-        self._digest = digest.hexdigest()
 
     def _segment(self, episode: Trajectory, facts: list[GoalFacts] | None) -> State:
         stored, last = (
@@ -72,16 +67,6 @@ class Demonstrations:
                 ends = bool(last and episode.terminated)
                 outcome = Outcome(reached, float(reward), ends, False, last, goal)
                 yield episode.observations[step : step + 1], [outcome]
-
-    def state(self) -> State:
-        return {"digest": self._digest}
-
-    def load_state(self, state: State) -> None:
-        if state["digest"] != self._digest:
-            raise UsageError(
-                "The demonstrations have changed since the save. Give demos= the dataset that the "
-                "run began with, or start a new run, with init= to keep the networks."
-            )
 
 
 def _success(episode: Trajectory) -> bool | None:

@@ -1,6 +1,6 @@
 """Grouping runs by their settings, and ranking the groups within each environment."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -93,7 +93,7 @@ class Ranking:
 
 
 def rank(results: Sequence[Result]) -> Ranking:
-    members: dict[tuple[str, str | None], dict[int, Result]] = {}
+    members: dict[tuple[str, str | None, str | None], dict[int, Result]] = {}
     configs: dict[str, Config] = {}
     failures: dict[str, list[tuple[int, str | None]]] = defaultdict(list)
     left_out = []
@@ -109,17 +109,25 @@ def rank(results: Sequence[Result]) -> Ranking:
                 configs.setdefault(key, result.config)
             continue
         configs.setdefault(key, result.config)
-        runs = members.setdefault((key, result.code), {})
+        runs = members.setdefault((key, result.code, result.demos), {})
         if (first := runs.setdefault(seed, result)) is not result:
             cause = f"It has the settings and the seed of {first.path}, so it is no new evidence."
             left_out.append(replace(result, status="repeated", cause=cause))
 
     by_env = defaultdict(list)
     # Settings that failed on every seed get no group, but the others are told apart from them too.
-    wiped_out = [configs[key] for key in failures.keys() - {key for key, _ in members}]
-    survived = [_compared(configs[key]) | ({"code": code} if code else {}) for key, code in members]
+    wiped_out = [configs[key] for key in failures.keys() - {key for key, *_ in members}]
+    survived = [
+        _compared(configs[key]) | ({"code": code} if code else {}) for key, code, _ in members
+    ]
+    datasets = Counter(
+        path for path, _ in {(configs[key].demos, demos) for key, _, demos in members}
+    )
+    for settings, (*_, demos) in zip(survived, members, strict=True):
+        if datasets[settings["demos"]] > 1:  # Another was recorded in its place.
+            settings["demos"] += f"#{demos}"
     differing = differences(survived)
-    for ((key, code), runs), settings in zip(members.items(), differing, strict=True):
+    for ((key, code, _), runs), settings in zip(members.items(), differing, strict=True):
         returns = [run.final_return for run in runs.values() if run.final_return is not None]
         failed = {seed for seed, theirs in failures[key] if theirs in (None, code)} - runs.keys()
         group = Group(configs[key], runs, score(returns), settings, sorted(failed))

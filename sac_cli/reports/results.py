@@ -23,6 +23,7 @@ class Result:
     evaluations: dict[str, list[float]] = field(default_factory=dict)
     code: str | None = None  # The fingerprint of the user's code, or several joined by +.
     cut_off: bool = False  # Whether the last evaluation ended episodes that had no end.
+    demos: str | None = None  # The digest of its demonstrations.
 
     def final(self, column: str) -> float | None:
         value = self.evaluations.get(column, [math.nan])[-1:]
@@ -97,6 +98,7 @@ def _read(directory: RunDirectory) -> Result:
             evaluations,
             code,
             bool(summary.get("final_cut_off")),
+            summary.get("demos") and str(summary["demos"]),
         )
     except UsageError as error:
         return Result(path, "unreadable", cause=str(error))

@@ -66,7 +66,10 @@ def make_instances(
     envs = resources.enter_context(
         closing(make_vector_env(config.env, function, config.seed, first))
     )
-    unchecked = range(0 if config.env.in_subprocesses else 1, count)
+    # A machine is reset too, since it must not hold the check's action while the run starts up.
+    unchecked = range(
+        0 if config.env.in_subprocesses or config.update_timing == "episode" else 1, count
+    )
     envs.call("warm_up", dict.fromkeys(unchecked, (seed,)))
     if goals:
         envs.call("track_goals", dict.fromkeys(range(count), (goals,)))

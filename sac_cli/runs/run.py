@@ -15,7 +15,7 @@ from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.fingerprint import fingerprint
 from sac_cli.envs.make import EnvFunction
 from sac_cli.envs.spaces import Spaces
-from sac_cli.envs.trajectory import Trajectory
+from sac_cli.envs.trajectory import Trajectory, digest
 from sac_cli.envs.vector import instance_seed
 from sac_cli.errors import DivergenceError, EnvError, RunError, UsageError, write_error
 from sac_cli.learners.backends import choose_backend, make_learner
@@ -72,6 +72,7 @@ class Run:
         self._instances = resources.enter_context(ExitStack())
         self._instances.callback(first.close)
         instances = make_instances(config, function, first, self._instances)
+        self._demos = digest(demos) if demos else None
         self._notes += instances.notes + _demos_note(demos)
 
         from sac_cli.training.assembly import make_trainer  # A mistake should not wait for Numba.
@@ -201,6 +202,8 @@ class Run:
     def _save_with_snapshots(self) -> None:
         if self._may_save:
             self._trainer.collector.take_snapshots()
+            if self.config.update_timing == "episode":
+                self._trainer.collector.bring_to_rest()
             self._save()
 
     def _save(self) -> None:
@@ -211,6 +214,7 @@ class Run:
             "spaces": self._spec.spaces.to_dict(),
             "step": self._trainer.step,
             "code": self._code,
+            "demos": self._demos,
             "exact": self._exact,
             "loop": self._loop.state(),
             "tables": self._writer.state(),
@@ -226,7 +230,8 @@ class Run:
 
     def _load(self) -> None:
         try:
-            saved_spaces = Spaces.from_dict(self._saves.peek()["spaces"])
+            saved = self._saves.peek()
+            saved_spaces = Spaces.from_dict(saved["spaces"])
             if saved_spaces != self._spec.spaces:
                 difference = (
                     saved_spaces.difference(self._spec.spaces) or "its action bounds differ"
@@ -234,6 +239,11 @@ class Run:
                 raise UsageError(
                     f"The environment has changed since the save: {difference}. "
                     "Change it back, or start a new run."
+                )
+            if saved["demos"] != self._demos:
+                raise UsageError(
+                    "The demonstrations have changed since the save. Give demos= the dataset that "
+                    "the run began with, or start a new run, with init= to keep the networks."
                 )
             state = self._saves.read(self._trainer.buffer)
             self._loop.load_state(state["loop"])
@@ -292,6 +302,7 @@ class Run:
             "target_entropy": self._spec.temperature.target_entropy,
             "exact": self._exact,
             "code": self._code,
+            "demos": self._demos,
             "error": error,
             "versions": self._versions,
         }
@@ -304,8 +315,8 @@ def _demos_note(demos: Sequence[Trajectory]) -> list[str]:
         return []
     steps, total = sum(len(d.rewards) for d in demos), sum(d.rewards.sum() for d in demos)
     return [
-        f"Half of each batch comes from {len(demos):,} demonstrations, with {steps:,} steps and a "
-        f"mean return of {total / len(demos):.4g}."
+        f"Half of each batch comes from the demonstrations: {len(demos):,} episode(s), {steps:,} "
+        f"steps, and a mean return of {total / len(demos):.4g}."
     ]
 
 

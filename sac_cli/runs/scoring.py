@@ -1,5 +1,6 @@
 """Scoring a checkpoint or the user's own controller, in its own environment or a changed one."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -92,8 +93,9 @@ def score(
     video: Path | None = None,
     render: bool = False,
     record: Path | None = None,
-) -> tuple[Evaluation, list[str]]:
-    """Returns how it did, and what the user should know."""
+    note: Callable[[str], None] = lambda _: None,
+) -> Evaluation:
+    """`note` is told what the user should know."""
     if video and render:
         raise UsageError("An environment either films or shows a window. Drop video or render.")
     config, film = player.task, Film(video) if video else None
@@ -112,13 +114,15 @@ def score(
         if film:
             watchers.append(AtEachState(resources.enter_context(film.of(env))))
         if record:
-            keep = resources.enter_context(new_dataset(record, env, player.kind))
+            keep = resources.enter_context(new_dataset(record, env, player.kind, note))
             watchers.append(Recorder(env, keep))
         seeds = range(seed, seed + episodes)
         result = evaluate(
             InProcessEnvs([env]), env, lambda s: player.actor(env, s), seeds, watchers
         )
-    return result, player.notes(env) + [CUT_OFF_NOTE] * bool(result.cut_off)
+    for text in player.notes(env) + [CUT_OFF_NOTE] * bool(result.cut_off):
+        note(text)
+    return result
 
 
 def _refuse_copies(changes: Settings) -> None:

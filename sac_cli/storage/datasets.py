@@ -23,6 +23,7 @@ from sac_cli.envs.trajectory import Trajectory
 from sac_cli.errors import RunError, UsageError, missing_extra
 
 _METADATA = Path("data", "metadata.json")
+_VERSIONED = re.compile(r".-v\d+$")
 
 
 def _need_minari(setting: str) -> None:
@@ -147,13 +148,15 @@ def check_new_dataset(folder: Path) -> None:
         raise UsageError(
             f"record={folder} exists already. Choose a new folder, or remove that one."
         )
+    if folder.is_relative_to(_local_datasets().absolute()) and not _VERSIONED.search(folder.name):
+        raise UsageError(f"Among Minari's own datasets a name needs a version: record={folder}-v0")
 
 
 @contextmanager
 def new_dataset(
-    folder: Path, env: Adapter, author: str
+    folder: Path, env: Adapter, author: str, note: Callable[[str], None]
 ) -> Iterator[Callable[[Trajectory, int], None]]:
-    """Gives a function that adds an episode, with its seed. The folder appears only when whole."""
+    """Gives a function that adds an episode, with its seed. Whole ones are kept in any case."""
     import minari
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_storage import MinariStorage
@@ -173,7 +176,7 @@ def new_dataset(
         storage.update_episodes([recorded])
 
     name = re.sub(r"[^\w-]", "_", folder.resolve().name, flags=re.ASCII)
-    name += "" if re.search(r".-v\d+$", name) else "-v0"
+    name += "" if _VERSIONED.search(name) else "-v0"
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder.parent))
@@ -184,9 +187,16 @@ def new_dataset(
         storage = MinariStorage.new(scratch / "data", *spaces, jpeg_encoding=False)
         about = {"dataset_id": name, "algorithm_name": author}
         storage.update_metadata(about | {"minari_version": minari.__version__})
-        yield add
-        folder.mkdir(exist_ok=True)
-        (scratch / "data").rename(folder / "data")
+        try:
+            yield add
+        except BaseException:
+            if storage.total_episodes:
+                note(f"The {storage.total_episodes} finished episode(s) are kept in {folder}.")
+            raise
+        finally:
+            if storage.total_episodes:
+                folder.mkdir(exist_ok=True)
+                (scratch / "data").rename(folder / "data")
     except OSError as error:
         raise RunError(f"Cannot write {folder}: {error.strerror or error}. Mend that.") from None
     finally:

@@ -134,5 +134,6 @@ def save(state: State, version: int) -> State:
         "spaces": _spaces(state["spaces"]),
         "tables": tables,
         "code": None,
+        "demos": None,
         "exact": True,
     }

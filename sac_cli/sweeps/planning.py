@@ -166,7 +166,8 @@ class Planner:
         if key not in self._spaces:
             try:
                 with closing(Adapter(config.env)) as env:
-                    env.check(derived_seed(config.seed, "check"))
+                    if config.update_timing != "episode":  # Else only its job may move it.
+                        env.check(derived_seed(config.seed, "check"))
                     self._spaces[key] = env.spaces
             except EnvError:
                 self._spaces[key] = None

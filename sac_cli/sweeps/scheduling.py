@@ -28,7 +28,8 @@ def cores() -> int:
 
 def jobs_at_once(jobs: Sequence[Job], asked: int | None) -> int:
     """As many as asked for, or as there are cores for, and no more than fit in memory."""
-    wanted = asked or cores() // max(job.config.threads for job in jobs)
+    is_a_machine = any(job.config.update_timing == "episode" for job in jobs)  # There is one.
+    wanted = asked or (1 if is_a_machine else cores() // max(job.config.threads for job in jobs))
     memory = min(psutil.virtual_memory().available, machine_memory())
     for fitting, job in enumerate(sorted(jobs, key=lambda job: -job.memory)):
         memory -= job.memory

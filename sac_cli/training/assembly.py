@@ -105,7 +105,7 @@ def make_trainer(
     own = config.batch_size - (config.batch_size // 2 if demos else 0)
     replay.sample_from(buffer, Batch(*(rows[:own] for rows in learner.batch)), "replay")
     if demos:
-        shown = replay.stateful["demos"] = Demonstrations(demos, spec.spaces, centred, goals)
+        shown = Demonstrations(demos, spec.spaces, centred, goals)
         replay.sample_from(shown.buffer, Batch(*(rows[own:] for rows in learner.batch)), "demos")
         for turn in shown.turns():
             replay.count(*turn)

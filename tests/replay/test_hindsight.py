@@ -166,6 +166,7 @@ def test_the_run_says_that_it_relabels_and_what_slows_that(name, slow):
     [
         ("Pendulum-v1", "achieved_goal and desired_goal"),
         (goal_task("scaled"), "TransformReward changes the rewards"),
+        (goal_task("magnified"), "TransformObservation changes the goals"),
         (goal_task("Broken"), "AttributeError"),
     ],
 )

@@ -13,6 +13,8 @@ from minari.data_collector import EpisodeBuffer
 
 from sac_cli import train
 from sac_cli.errors import EnvError, UsageError
+from sac_cli.reports.ranking import rank
+from sac_cli.reports.results import find_results
 from sac_cli.runs.scoring import OwnController, TrainedPolicy, score
 from sac_cli.training.trainer import Trainer
 from tests.helpers import assert_same_run, goal_task, quick_train, sh, summary, weights_of
@@ -33,6 +35,7 @@ def by_hand(seed):
 
 
 RISING = {
+    "a neighbour": "import kept\ndef control(_):\n    kept.u += 0.01\n    return kept.u",
     "a global": "u = 0\ndef control(_):\n    global u\n    u += 0.01\n    return u",
     "a class": "class control:\n    u = 0\n    def __call__(self, _):\n"
     "        self.u += 0.01\n        return [self.u]",
@@ -43,7 +46,8 @@ RISING = {
 
 @pytest.mark.parametrize("source", RISING.values(), ids=RISING)
 def test_a_controller_starts_each_episode_afresh_from_the_policys_start_states(source):
-    assert play(source)[0].returns == pytest.approx([by_hand(0), by_hand(1)], rel=1e-4)
+    Path("kept.py").write_text("u = 0")
+    assert play(source).returns == pytest.approx([by_hand(0), by_hand(1)], rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -188,8 +192,16 @@ def test_a_resume_is_exact_follows_a_moved_dataset_and_notices_a_changed_one(rec
     assert_same_run("whole", "parts")
 
 
+def test_a_report_keeps_apart_what_was_recorded_in_the_same_place(recorded):
+    quick_train(demos="pid", total_steps=5, out="runs/first")
+    edit(lambda file: file["episode_1/rewards"].__setitem__(7, 0))
+    quick_train(demos="pid", total_steps=5, out="runs/second", seed=1)
+    (board,) = rank(find_results([Path("runs")])).leaderboards
+    assert len({group.label for group in board.groups}) == 2
+
+
 def test_a_policys_episodes_can_be_recorded_and_learned_from(trained):
-    result, _ = score(TrainedPolicy(trained, {}, True, False), 1, 0, record=Path("own"))
+    result = score(TrainedPolicy(trained, {}, True, False), 1, 0, record=Path("own"))
     quick_train(demos="own", total_steps=10, out="run")
     assert f"mean return of {result.returns[0]:.4g}" in Path("run/train.log").read_text()
 

@@ -16,6 +16,7 @@ from tests.helpers import (
     quick_train,
     rows,
     same_weights,
+    sh,
     start,
     summary,
     wait_for,
@@ -39,6 +40,7 @@ class Machine(gym.Wrapper):
         return {path: path.stat().st_mtime_ns for path in Path("run").rglob("*")}
 
     def reset(self, **arguments):
+        Path("moving").unlink(missing_ok=True)
         self.at_the_start = self.files()
         return super().reset(**arguments)
 
@@ -50,6 +52,9 @@ class Machine(gym.Wrapper):
             exec(self.fault or "")
         result = super().step(action)
         self.disturbed += result[3] and self.files() != self.at_the_start
+        Path("moving").touch()
+        if result[3]:
+            os.remove("moving")
         return result
 
     def close(self):
@@ -69,7 +74,13 @@ def machine():
 @pytest.mark.draws
 def test_within_an_episode_nothing_is_learned_or_written(monkeypatch):
     at, learn = set(), Trainer.learn
-    monkeypatch.setattr(Trainer, "learn", lambda self, n: (at.add(self.step), learn(self, n)))
+
+    def noting(trainer, updates):
+        assert not Path("moving").exists()
+        at.add(trainer.step)
+        learn(trainer, updates)
+
+    monkeypatch.setattr(Trainer, "learn", noting)
     often = {"log.every": 10, "save.every": 10, "eval.every": 100, "updates_per_step": 1.5}
     result = quick_train(ENV, out="run", total_steps=300, **BETWEEN, **often)
     assert result["updates"] == 300 and at == {140, 210, 280, 300}
@@ -127,3 +138,20 @@ def test_a_refused_run_lets_the_machine_go(mistake):
     with pytest.raises(UsageError):
         quick_train(ENV, **BETWEEN, **mistake)
     assert not Path("lock").exists()
+
+
+def test_a_sweep_uses_the_machine_for_one_job_at_a_time():
+    arguments = quick_arguments(**BETWEEN, total_steps=10)
+    assert "1 at once" in sh("sac-train", "-m", f"env={ENV}", "seed=0,1", *arguments).stdout
+
+
+def test_a_stopped_recording_keeps_its_whole_episodes_and_lets_the_machine_go():
+    Path("pid.py").write_text("def control(_): return 0")
+    arguments = "controller=pid.py:control", "record=pid", "env.kwargs.pause=0.005"
+    process = start("sac-eval", f"env={ENV}", *arguments)
+    wait_for(Path("busy").exists)
+    process.send_signal(signal.SIGTERM)
+    _, said = process.communicate(timeout=60)
+    kept = json.loads(Path("pid/data/metadata.json").read_text())["total_episodes"]
+    assert kept >= 2 and f"The {kept} finished" in said
+    assert process.returncode == 143 and not Path("lock").exists()

@@ -13,7 +13,7 @@ from tests.learners.test_oracle import output
 def test_pendulum_is_solved_with_the_defaults(algo):
     train("Pendulum-v1", algo=algo, out="run")
     last = Path("run/checkpoints/last.safetensors")
-    result, _ = score(TrainedPolicy(last, {}, True, False), 50, 0)
+    result = score(TrainedPolicy(last, {}, True, False), 50, 0)
     assert result.figures()["return_mean"] > -170
 
 

@@ -10,7 +10,6 @@ normalise:
 alpha:
   entropy_per_action: -0.5
 batch_size: 256
-n_step: 3
 policy_interval: 2
 policy_tau: 0.01
 eval:

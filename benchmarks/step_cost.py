@@ -1,6 +1,6 @@
 """What a step costs with each of some settings, in interleaved rounds on one core.
 
-python benchmarks/step_cost.py "env=Ant-v4 algo=sac_v2" "env=Ant-v4 config=benchmarks/candidate.yaml"
+python benchmarks/step_cost.py "env=Ant-v4 algo=sac_v2" "env=Ant-v4 algo=sac_plus"
 
 Each first learns for a while, since the fused learner's cost falls as more units go quiet.
 """

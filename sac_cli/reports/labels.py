@@ -66,10 +66,12 @@ def changes(config: Config) -> Settings:
     ours, usual = typed_form(config.settings()), typed_form(defaults(config.env.id, config.algo))
     needed = {"env"} | ({"algo"} if config.algo != DEFAULTS["algo"] else set())
     if any(ours.get(key) != usual.get(key) for key in ours | usual if key.startswith("alpha")):
-        needed |= {key for key in ours if key.startswith("alpha")}
+        needed |= {key for key in ours if key.startswith("alpha")} - {"alpha.entropy_per_action"}
     if config.init:  # They would else come from the checkpoint.
         needed |= {"gamma", "reward_scale", *(key for key in ours if key.startswith("alpha"))}
-        needed -= set() if config.alpha.learned else {"alpha.target_entropy"}
+        needed -= (
+            set() if config.alpha.learned else {"alpha.target_entropy", "alpha.entropy_per_action"}
+        )
     return {
         key: value
         for key, value in ours.items()

@@ -113,7 +113,8 @@ def make_trainer(
 
     exploration = Exploration(seed, (copies, spec.action_size), config.noise_correlation)
     actor = learning_actor(learner, replay.encode, exploration)
-    actor(np.zeros((copies, spec.observation_size)))  # Compile now, and not within an episode.
+    if config.update_timing == "episode":  # Compile now, and not within an episode.
+        actor(np.zeros((copies, spec.observation_size)))
     return Trainer(
         collector=ResumableCollector(envs, spec.spaces, seed),
         exploration=exploration,

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from sac_cli import RunError, UsageError
+from sac_cli import UsageError
 from sac_cli.collection import evaluation
 from tests.helpers import assert_same_run, quick_train, rows, toy
 
@@ -88,10 +88,7 @@ def test_no_time_limit_cannot_hang_an_evaluation():
 
 
 def test_a_simulator_that_allows_one_instance():
-    with pytest.raises(RunError, match=r"eval\.episodes=0"):
-        quick_train(toy("OnlyOne"))
-    Path("instance").unlink()
-    assert quick_train(toy("OnlyOne"), **{"eval.episodes": 0})["final_return"] is None
+    assert quick_train(toy("OnlyOne"))["best_return"] is not None
 
 
 def test_success_and_named_info_are_logged_for_each_episode():

@@ -102,14 +102,8 @@ class Hindsight:
     ) -> None:
         """`draws` has a number for each transition of the sample."""
         assert buffer.goals is not None
-        interface, judge, ending = relabelling.interface, relabelling.judge, relabelling.ending
-        self._buffer, self._sample, self._interface = buffer, sample, interface
-        self._judge, self._ending, self._draws, self._infos = (
-            judge,
-            ending,
-            draws,
-            buffer.goals.info,
-        )
+        self._buffer, self._sample, self._relabelling = buffer, sample, relabelling
+        self._draws, self._infos, interface = draws, buffer.goals.info, relabelling.interface
         count = round(RELABELLED_SHARE * len(sample.first))
         width, most = interface.achieved.stop - interface.achieved.start, count * n_step
         self._drawn, self._goals = np.zeros(count), np.zeros((count, width))
@@ -129,7 +123,7 @@ class Hindsight:
         )
 
     def _bind(self) -> None:
-        buffer, start = self._buffer, self._interface.achieved.start
+        buffer, start = self._buffer, self._relabelling.interface.achieved.start
         self._columns = buffer.observations
         column = next(each for each in self._columns if each.entries.stop > start)
         stored = column.rows, column.final, start - column.entries.start, buffer.origin[start:]
@@ -145,10 +139,10 @@ class Hindsight:
         self._choose()
         n = self._starts[-1]
         infos = self._infos[self._steps[:n]]
-        self._rewards[:n], self._ends[:n] = self._judge(
+        self._rewards[:n], self._ends[:n] = self._relabelling.judge(
             self._achieved[:n], self._desired[:n], infos
         )
-        self._least[0] = self._ending.least_reward
+        self._least[0] = self._relabelling.ending.least_reward
         self._sum()
 
 

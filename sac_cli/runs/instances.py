@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from sac_cli.config import Config
@@ -25,7 +25,7 @@ class Instances:
     copies: VectorEnv  # For training.
     evaluation: EvaluationEnv | None
     goals: GoalInterface | None  # If they are to be relabelled.
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
 
 def make_instances(

@@ -67,9 +67,8 @@ class TargetV:
         alpha: Array,
         work: Workspace,
     ) -> tuple[Any, Array]:
-        return self.head.certain(self.targets[0].as_batch(plan, observation, work).output), inputs[
-            : len(observation)
-        ]
+        value = self.targets[0].as_batch(plan, observation, work).output
+        return self.head.certain(value), inputs[: len(observation)]
 
     def value_loss(
         self, plan: Plan, observation: Array, soft_value: Array, report: Array, work: Workspace

@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.make import Task
 from sac_cli.hydra_app.layers import compose
 from sac_cli.hydra_app.overrides import single_values, split
 from sac_cli.learners.backends import make_learner
@@ -28,10 +29,10 @@ WARMUP, SETTLING, ROUNDS, STEPS = 500, 1000, 15, 40
 def trainer_for(line: str, resources: ExitStack) -> Trainer:
     fixed = {"warmup_steps": WARMUP, "eval.episodes": 0}
     config = compose(single_values(split(shlex.split(line))) | fixed)
-    first = resources.enter_context(closing(Adapter(config.env)))
+    first = resources.enter_context(closing(Adapter(Task.of(config))))
     spec, instances = (
         AgentSpec.of(config, first.spaces),
-        make_instances(config, None, first, resources),
+        make_instances(config, Task.of(config), first, resources),
     )
     weights = initial_weights(spec, config.seed)
     learner = make_learner("fused", spec, Optimisation.of(config), weights)

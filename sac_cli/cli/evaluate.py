@@ -97,7 +97,7 @@ def _evaluate(arguments: list[str]) -> int:
         result = score(player, **options, note=lambda text: show_note(text, err))
     except _Signalled as stop:
         return 128 + int(stop.args[0])
-    source = {"env": player.task.id} | player.about
+    source = {"env": player.task.env.id} | player.about
     figures = result.figures()
     if as_json:
         print(

@@ -13,13 +13,12 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from sac_cli.config import EnvConfig
 from sac_cli.envs import snapshots
 from sac_cli.envs.describe import describe
 from sac_cli.envs.faults import OLD_API, BrokenContract, crash, users_code
 from sac_cli.envs.goals import GoalFacts, GoalInterface, Goals, Infos, find_interface
 from sac_cli.envs.layers import layers_of, refuse_running_statistics
-from sac_cli.envs.make import Env, EnvFunction, env_maker
+from sac_cli.envs.make import Env, Task, env_maker
 from sac_cli.envs.process_state import ProcessState, torch_has_drawn
 from sac_cli.envs.spaces import SpaceMismatch, untracked
 from sac_cli.errors import EnvError, UsageError
@@ -72,17 +71,15 @@ def checksum(observation: Observation, reward: float = 0.0, terminated: bool = F
 class Adapter:
     """Wraps every instance: each copy that collects, and the one that evaluates."""
 
-    def __init__(
-        self, config: EnvConfig, function: EnvFunction | None = None, seed: int = 0
-    ) -> None:
+    def __init__(self, task: Task, seed: int = 0) -> None:
         """`seed` is for what the constructor draws from the global generators."""
         self._process = ProcessState()
-        self._logged, self._closed = config.log_info, False
+        self._logged, self._closed = task.env.log_info, False
         self.episode = Episode()
         self.info: Mapping[str, Any] = {}  # Of the latest reset or step.
         self._goals: Goals | None = None
         try:
-            self.env = self._make(config, function, seed)
+            self.env = self._make(task, seed)
         except BaseException:
             self._process.release()
             raise
@@ -97,10 +94,10 @@ class Adapter:
             raise UsageError(str(error)) if isinstance(error, BrokenContract) else error from None
         self.has_time_limit = any(isinstance(layer, gym.wrappers.TimeLimit) for layer in layers)
 
-    def _make(self, config: EnvConfig, function: EnvFunction | None, seed: int) -> Env:
+    def _make(self, task: Task, seed: int) -> Env:
         had_torch = "torch" in sys.modules
         self._process.seed(0)  # What a module draws as it is imported is the same for all.
-        make = env_maker(config, function)
+        make = env_maker(task)
         self._process.seed(seed)
         env = make()
         if had_torch or not torch_has_drawn():
@@ -110,7 +107,7 @@ class Adapter:
             env.close()
         self._process.release()
         self._process = ProcessState()
-        return self._make(config, function, seed)
+        return self._make(task, seed)
 
     def check(self, seed: int) -> None:
         """Reset and step once, so that the usual mistakes become advice before a run begins."""

@@ -4,7 +4,7 @@ import inspect
 import sys
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs import registration
 
-from sac_cli.config import EnvConfig, rules
+from sac_cli.config import Config, EnvConfig, rules
 from sac_cli.config.references import looked_up
 from sac_cli.envs import ids
 from sac_cli.envs.faults import OLD_API, users_code
@@ -22,6 +22,18 @@ from sac_cli.errors import UsageError, did_you_mean, missing_extra
 
 Env = gym.Env[Any, Any]
 EnvFunction = Callable[..., Env]
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that it takes to make an instance of the environment."""
+
+    env: EnvConfig
+    function: EnvFunction | None = None  # If `train` was given one.
+
+    @staticmethod
+    def of(config: Config, function: EnvFunction | None = None) -> "Task":
+        return Task(config.env, function)
 
 
 def resolve_id(env_id: str) -> str:
@@ -61,8 +73,9 @@ def register(spec: registration.EnvSpec | None) -> None:
         gym.registry[spec.id] = spec
 
 
-def env_maker(config: EnvConfig, function: EnvFunction | None = None) -> Callable[[], Env]:
+def env_maker(task: Task) -> Callable[[], Env]:
     """Imports what the id names, and returns what makes the environment."""
+    config, function = task.env, task.function
     module, _, name = config.id.rpartition(":")
     if located := ids.file_and_name(config.id):
         function = _from_file(*located)

@@ -18,9 +18,8 @@ import cloudpickle
 import psutil
 from threadpoolctl import threadpool_info
 
-from sac_cli.config import EnvConfig
 from sac_cli.envs.adapter import Adapter, Outcome
-from sac_cli.envs.make import EnvFunction, portable_spec, register
+from sac_cli.envs.make import Task, portable_spec, register
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.processes import STOP_SIGNALS, kill_family
 from sac_cli.state import Array
@@ -29,12 +28,10 @@ _SECONDS_TO_CLOSE = 4
 
 
 class SubprocessEnvs:
-    def __init__(
-        self, config: EnvConfig, function: EnvFunction | None, seeds: Sequence[int]
-    ) -> None:
+    def __init__(self, task: Task, seeds: Sequence[int]) -> None:
         self.copies, method = len(seeds), _start_method()
         context: Any = multiprocessing.get_context(method)
-        make: Any = partial(_make, config, function, portable_spec(config.id))
+        make: Any = partial(_make, task, portable_spec(task.env.id))
         if method != "fork":
             make = _pickled(make)
         self._pipes: list[Connection] = []
@@ -129,9 +126,9 @@ def _without_the_script(method: str) -> Iterator[None]:
         sys.modules["__main__"] = script
 
 
-def _make(config: EnvConfig, function: EnvFunction | None, spec: Any, seed: int) -> Adapter:
+def _make(task: Task, spec: Any, seed: int) -> Adapter:
     register(spec)
-    return Adapter(config, function, seed)
+    return Adapter(task, seed)
 
 
 def _serve(pipe: Connection, make: Any, seed: int, run_pid: int) -> None:

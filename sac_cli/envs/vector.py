@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from typing import Any, Protocol
 
-from sac_cli.config import EnvConfig
 from sac_cli.envs.adapter import Adapter, Outcome
-from sac_cli.envs.make import EnvFunction
+from sac_cli.envs.make import Task
 from sac_cli.envs.subprocesses import SubprocessEnvs
 from sac_cli.state import Array, derived_seed
 
@@ -44,16 +43,14 @@ def instance_seed(seed: int, copy: int) -> int:
     return derived_seed(seed, "instances", copy)
 
 
-def make_vector_env(
-    config: EnvConfig, function: EnvFunction | None, seed: int, first: Adapter
-) -> VectorEnv:
+def make_vector_env(task: Task, seed: int, first: Adapter) -> VectorEnv:
     """Takes over `first`, so that a run with one copy never makes a second instance."""
-    seeds = [instance_seed(seed, copy) for copy in range(config.num)]
-    if config.in_subprocesses:
+    seeds = [instance_seed(seed, copy) for copy in range(task.env.num)]
+    if task.env.in_subprocesses:
         first.close()
-        return SubprocessEnvs(config, function, seeds)
+        return SubprocessEnvs(task, seeds)
     with ExitStack() as resources:
         envs = [resources.enter_context(closing(first))]
-        envs += [resources.enter_context(closing(Adapter(config, function, s))) for s in seeds[1:]]
+        envs += [resources.enter_context(closing(Adapter(task, s))) for s in seeds[1:]]
         resources.pop_all()
     return InProcessEnvs(envs)

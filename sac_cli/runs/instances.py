@@ -9,7 +9,7 @@ from functools import partial
 from sac_cli.config import Config
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.goals import GoalInterface, NoGoals, has_goals
-from sac_cli.envs.make import EnvFunction
+from sac_cli.envs.make import Task
 from sac_cli.envs.sharing import python_state, share_a_simulator
 from sac_cli.envs.subprocesses import SubprocessEnvs
 from sac_cli.envs.vector import InProcessEnvs, VectorEnv, make_vector_env
@@ -28,9 +28,7 @@ class Instances:
     notes: list[str]
 
 
-def make_instances(
-    config: Config, function: EnvFunction | None, first: Adapter, resources: ExitStack
-) -> Instances:
+def make_instances(config: Config, task: Task, first: Adapter, resources: ExitStack) -> Instances:
     """`first` becomes one of the copies."""
     seed, count = derived_seed(config.seed, "check"), config.env.num
     notes: list[str] = []
@@ -41,13 +39,13 @@ def make_instances(
             "Updates and saves wait for an episode's end, and no time limit brings that about. If "
             "the environment does not end its episodes itself, set env.max_episode_steps."
         )
-    if config.eval.episodes and (second := _second_instance(config, function, notes)):
+    if config.eval.episodes and (second := _second_instance(config, task, notes)):
         resources.enter_context(closing(second))
     if config.env.in_subprocesses or (count == 1 and second is None):
         first.check(seed)
     else:
         with ExitStack() as scratch:
-            probe = second or scratch.enter_context(closing(Adapter(config.env, function)))
+            probe = second or scratch.enter_context(closing(Adapter(task)))
             shared = share_a_simulator(probe, partial(first.check, seed))
         first.rewind()
     if shared and count > 1:
@@ -62,10 +60,8 @@ def make_instances(
     entangled = shared is not False or python_state(first) != common
     if second and entangled and not config.env.in_subprocesses:
         with suppress(UsageError, EnvError):  # Then waiting for the episode's end has to do.
-            evaluating = resources.enter_context(closing(SubprocessEnvs(config.env, function, [0])))
-    envs = resources.enter_context(
-        closing(make_vector_env(config.env, function, config.seed, first))
-    )
+            evaluating = resources.enter_context(closing(SubprocessEnvs(task, [0])))
+    envs = resources.enter_context(closing(make_vector_env(task, config.seed, first)))
     # A machine is reset too, since it must not hold the check's action while the run starts up.
     unchecked = range(
         0 if config.env.in_subprocesses or config.update_timing == "episode" else 1, count
@@ -85,14 +81,12 @@ def make_instances(
     return Instances(envs, evaluation, goals, notes)
 
 
-def _second_instance(
-    config: Config, function: EnvFunction | None, notes: list[str]
-) -> Adapter | None:
+def _second_instance(config: Config, task: Task, notes: list[str]) -> Adapter | None:
     """For evaluation. None if the only instance has to serve for that too."""
     if config.update_timing == "episode":  # A real machine, which is not even to be asked twice.
         return None
     try:
-        return Adapter(config.env, function)
+        return Adapter(task)
     except EnvError as error:
         if config.env.num > 1:
             raise EnvError(

@@ -13,7 +13,7 @@ from sac_cli.agent.weights import initial_weights
 from sac_cli.config import Config
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.fingerprint import fingerprint
-from sac_cli.envs.make import EnvFunction
+from sac_cli.envs.make import EnvFunction, Task
 from sac_cli.envs.spaces import Spaces
 from sac_cli.envs.trajectory import Trajectory, digest
 from sac_cli.envs.vector import instance_seed
@@ -56,7 +56,8 @@ class Run:
         self._notes: list[str] = []
         resuming = self._saves.exists()
 
-        first = Adapter(config.env, function, instance_seed(config.seed, 0))
+        task = Task.of(config, function)
+        first = Adapter(task, instance_seed(config.seed, 0))
         resources.callback(first.close)
         spec = self._spec = AgentSpec.of(config, first.spaces)
         optimisation = Optimisation.of(config)
@@ -71,7 +72,7 @@ class Run:
         demos = list(read_dataset(config.demos, spec.spaces)) if config.demos else []
         self._instances = resources.enter_context(ExitStack())
         self._instances.callback(first.close)
-        instances = make_instances(config, function, first, self._instances)
+        instances = make_instances(config, task, first, self._instances)
         self._demos = digest(demos) if demos else None
         self._notes += instances.notes + _demos_note(demos)
 

@@ -10,11 +10,11 @@ from sac_cli.collection.actors import Actor, policy_actor
 from sac_cli.collection.controller import Controller
 from sac_cli.collection.evaluation import CUT_OFF_NOTE, AtEachState, Evaluation, Watcher, evaluate
 from sac_cli.collection.recorder import Recorder
-from sac_cli.config import Config, EnvConfig
+from sac_cli.config import Config
 from sac_cli.config.schema import KWARGS, Settings
 from sac_cli.config.shorthands import expand
 from sac_cli.envs.adapter import Adapter
-from sac_cli.envs.make import resolve_id
+from sac_cli.envs.make import Task, resolve_id
 from sac_cli.envs.rendering import Film, prepare_window
 from sac_cli.envs.vector import InProcessEnvs
 from sac_cli.errors import UsageError
@@ -26,7 +26,7 @@ from sac_cli.storage.datasets import check_new_dataset, new_dataset
 
 
 class Player(Protocol):
-    task: EnvConfig
+    task: Task
     about: dict[str, Any]  # What it is, for the output.
     kind: str  # The same for a dataset, which may be passed on.
 
@@ -49,7 +49,7 @@ class TrainedPolicy:
     def check(self, env: Adapter) -> None:
         if difference := self._policy.spaces.difference(env.spaces):
             raise UsageError(
-                f"The policy does not fit {self.task.id}: {difference}. "
+                f"The policy does not fit {self.task.env.id}: {difference}. "
                 "Evaluate it in an environment with the spaces that it was trained with."
             )
 
@@ -72,7 +72,7 @@ class OwnController:
         if not env.keys() & {"env", "env.id"}:
             raise UsageError("controller= needs the environment to act in. Add env=ID.")
         _refuse_copies(env)
-        self.task, self.about = compose(env).env, {"controller": name}
+        self.task, self.about = Task.of(compose(env)), {"controller": name}
         self._controller = Controller(name)
 
     def check(self, env: Adapter) -> None:
@@ -98,17 +98,17 @@ def score(
     """`note` is told what the user should know."""
     if video and render:
         raise UsageError("An environment either films or shows a window. Drop video or render.")
-    config, film = player.task, Film(video) if video else None
+    task, film = player.task, Film(video) if video else None
     if render:
         prepare_window()
     if record:
         check_new_dataset(record := record.absolute())
     if film or render:
         mode = "human" if render else "rgb_array"
-        config = replace(config, kwargs=config.kwargs | {"render_mode": mode})
+        task = replace(task, env=replace(task.env, kwargs=task.env.kwargs | {"render_mode": mode}))
 
     with ExitStack() as resources:
-        env = resources.enter_context(closing(Adapter(config)))
+        env = resources.enter_context(closing(Adapter(task)))
         player.check(env)
         watchers: list[Watcher] = []
         if film:
@@ -130,8 +130,9 @@ def _refuse_copies(changes: Settings) -> None:
         raise UsageError(f"sac-eval plays in one copy of the environment. Leave {key} out.")
 
 
-def _changed(config: Config, changes: Settings, trust: bool) -> EnvConfig:
+def _changed(config: Config, changes: Settings, trust: bool) -> Task:
     _refuse_copies(changes)
     named = resolve_id(changes.pop("env.id")) if "env.id" in changes else None
     settings = {k: v for k, v in config.settings().items() if not k.startswith(KWARGS)}
-    return Config.from_dict(settings | stored_task(config.env, named, changes, trust) | changes).env
+    settings |= stored_task(config.env, named, changes, trust) | changes
+    return Task.of(Config.from_dict(settings))

@@ -11,7 +11,7 @@ from sac_cli.config.references import looked_up
 from sac_cli.config.schema import Settings
 from sac_cli.envs import ids
 from sac_cli.envs.adapter import Adapter
-from sac_cli.envs.make import resolve_id
+from sac_cli.envs.make import Task, resolve_id
 from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.hydra_app import layers
@@ -162,10 +162,10 @@ class Planner:
 
     def _spaces_of(self, config: Config) -> Spaces | None:
         """None if the environment raises. That job will fail by itself, and the others go on."""
-        key = repr(config.env)
+        key = repr(task := Task.of(config))
         if key not in self._spaces:
             try:
-                with closing(Adapter(config.env)) as env:
+                with closing(Adapter(task)) as env:
                     if config.update_timing != "episode":  # Else only its job may move it.
                         env.check(derived_seed(config.seed, "check"))
                     self._spaces[key] = env.spaces

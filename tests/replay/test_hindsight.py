@@ -12,6 +12,7 @@ from sac_cli import train
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.make import Task
 from sac_cli.errors import UsageError
 from sac_cli.hydra_app.layers import compose
 from sac_cli.learners.backends import make_learner
@@ -37,9 +38,12 @@ def collected(name, turns, **settings):
     """A trainer that has taken random steps, and each copy's steps."""
     usual = {"env": goal_task(name), "gamma": GAMMA, "eval.episodes": 0, "batch_size": 50}
     config = compose(QUICK | usual | {"total_steps": 10**4, "warmup_steps": 10**4} | settings)
-    first = Adapter(config.env)
+    first = Adapter(Task.of(config))
     spec = AgentSpec.of(config, first.spaces)
-    instances, weights = make_instances(config, None, first, resources), initial_weights(spec, 0)
+    instances, weights = (
+        make_instances(config, Task.of(config), first, resources),
+        initial_weights(spec, 0),
+    )
     learner = make_learner("fused", spec, Optimisation.of(config), weights)
     trainer = make_trainer(config, spec, weights, instances.copies, learner, instances.goals)
     steps, step = [[] for _ in range(config.env.num)], trainer.collector.step

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.make import Task
 from sac_cli.envs.vector import InProcessEnvs
 from sac_cli.hydra_app.layers import compose
 from sac_cli.replay.n_step import n_step
@@ -50,7 +51,7 @@ def test_the_assembled_sampler_looks_n_steps_ahead_in_one_unit(normalised):
     settings = {"n_step": 3, "gamma": 0.5, "batch_size": 200, "normalise.rewards": normalised}
     task = {"env": toy("Counting"), "env.kwargs": {"terminated": True, "truncated": False}}
     config = compose(settings | task)
-    with closing(InProcessEnvs([env := Adapter(config.env)])) as envs:
+    with closing(InProcessEnvs([env := Adapter(Task.of(config))])) as envs:
         spec = AgentSpec.of(config, env.spaces)
         learner = learner_for("fused", 2, 1, **settings)
         trainer = make_trainer(config, spec, initial_weights(spec, 0), envs, learner)

@@ -5,6 +5,7 @@ import torch
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.make import Task
 from sac_cli.envs.vector import InProcessEnvs
 from sac_cli.hydra_app.layers import compose
 from sac_cli.hydra_app.project import shipped
@@ -43,7 +44,7 @@ def test_training_waits_for_its_device_only_to_act_and_to_log(algo, alpha):
     """Tensors on the meta device have no values, so reading one on the host raises."""
     settings = SMALL | {"algo": algo, "alpha": alpha, "device": "meta", "warmup_steps": 2}
     config, learner = compose(settings), learner_for("torch", 3, 1, **settings)
-    envs = InProcessEnvs([env := Adapter(config.env)])
+    envs = InProcessEnvs([env := Adapter(Task.of(config))])
     spec = AgentSpec.of(config, env.spaces)
     trainer = make_trainer(config, spec, initial_weights(spec, 0), envs, learner)
     trainer.actor = trainer.warmup_actor

@@ -5,6 +5,8 @@ from typing import Any
 
 from sac_cli.agent.policy import Policy
 from sac_cli.config import rules
+from sac_cli.errors import UsageError
+from sac_cli.hydra_app.trust import NotPermitted, stored_encoder
 from sac_cli.storage.checkpoint import read_checkpoint
 
 
@@ -24,6 +26,17 @@ def train(env: Any = None, **settings: Any) -> dict[str, Any]:
     return launch_from_python(env, settings)
 
 
-def load_policy(path: str | os.PathLike[str]) -> Policy:
-    """The policy in a checkpoint file, or in a run directory's best checkpoint."""
-    return read_checkpoint(rules.path(os.fspath(path))).policy()
+def load_policy(
+    path: str | os.PathLike[str], *, encoder: str | None = None, trust: bool = False
+) -> Policy:
+    """The policy in a checkpoint file, or in a run directory's best checkpoint.
+
+    For a run with `networks.encoder`, name that `encoder` again, or `trust` the checkpoint to.
+    """
+    saved = read_checkpoint(rules.path(os.fspath(path)))
+    try:
+        return saved.policy(stored_encoder(saved.config, encoder, trust))
+    except NotPermitted as error:
+        raise UsageError(
+            f"{error.reason} If you trust it, pass trust=True, or encoder={error.named!r}."
+        ) from None

@@ -12,6 +12,7 @@ import numpy as np
 from sac_cli import train
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import initial_weights
+from sac_cli.config import ObservationConfig
 from sac_cli.envs.describe import describe
 from sac_cli.hydra_app.layers import compose
 from sac_cli.hydra_app.overrides import as_text
@@ -42,6 +43,10 @@ def toy(name):
 
 def habit(name):
     return f"{ROOT / 'tests' / 'habits.py'}:{name}"
+
+
+def kind(name):
+    return f"{ROOT / 'tests' / 'kinds.py'}:{name}"
 
 
 def goal_task(name):
@@ -113,11 +118,14 @@ def assert_same_run(first, second):
         assert summary(first)[key] == summary(second)[key]
 
 
-def spaces_of(observation, action_size):
+def spaces_of(observation, action, **seen):
+    """Each is a space, or the size of a Box."""
     if isinstance(observation, int):
         observation = gym.spaces.Box(-np.inf, np.inf, (observation,))
-    action = gym.spaces.Box(-1, 1, (action_size,))
-    return describe(SimpleNamespace(observation_space=observation, action_space=action))
+    if isinstance(action, int):
+        action = gym.spaces.Box(-1, 1, (action,))
+    env = SimpleNamespace(observation_space=observation, action_space=action)
+    return describe(env, ObservationConfig(**seen))
 
 
 def learner_for(backend, observation_size, action_size, change=None, **settings):

@@ -145,11 +145,11 @@ def with_spaces(kind):
     env = Slider()
     largest = np.finfo(np.float32).max
     name, space = {
-        "discrete": ("action_space", spaces.Discrete(3)),
-        "integers": ("action_space", spaces.Box(0, 5, (1,), np.int64)),
+        "one_of": ("action_space", spaces.OneOf([spaces.Discrete(3)])),
+        "integers": ("action_space", spaces.Box(0, np.inf, (1,), np.int64)),
+        "choices": ("action_space", spaces.Discrete(10**12)),
         "infinite": ("action_space", spaces.Box(-np.inf, np.inf, (1,))),
         "largest": ("action_space", spaces.Box(-largest, largest, (1,))),
-        "image": ("observation_space", spaces.Dict(eye=spaces.Box(0, 255, (8, 8, 3), np.uint8))),
         "bytes": ("observation_space", spaces.Box(0, 9, (2,), np.uint8)),
         "sequence": ("observation_space", spaces.Sequence(spaces.Discrete(2))),
         "shape": ("observation_space", spaces.Box(-1, 1, (3,))),

@@ -5,25 +5,48 @@ part, which each learner looks up in a table of its own.
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
 
-from sac_cli.config import Config
+from sac_cli.agent.layout import Camera, Layout
+from sac_cli.config import AlphaConfig, Config
 from sac_cli.config.rules import count, flag, number, one_of, optional, positive, widths
 from sac_cli.config.schema import ACTIVATIONS, build
 from sac_cli.envs.spaces import Spaces
+from sac_cli.envs.spaces.actions import ActionSpec
+from sac_cli.envs.spaces.leaves import integers
 from sac_cli.state import Array
 
 # What the largest discounted return becomes when rewards are normalised. MuJoCo's are of this
 # size, so α means about the same.
 NORMAL_RETURN = 400.0
 
+# Of a branch's choices, the critics judge at most so many for each state in each update.
+MOST_COMPARED = 16
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    standardised: Annotated[bool, flag]
+    history: Annotated[int, count(1, 1000)]
+
+
+def _shapes(stored: Any) -> Shapes:
+    return {str(name): integers(shape, least=0) for name, shape in stored.items()}
+
 
 @dataclass(frozen=True)
 class Encoder:
-    kind: Annotated[str, one_of("identity", "standardise")]
+    """What lies ahead of the layers. The user's own gives `features` for each observation."""
+
+    kind: Annotated[str, one_of("none", "convolutions", "own")]
+    features: Annotated[int, count(0)] = 0
+    shapes: Annotated[Shapes, _shapes] = field(default_factory=dict)  # Of the user's weights.
 
 
 @dataclass(frozen=True)
@@ -38,7 +61,18 @@ class Torso:
 
 @dataclass(frozen=True)
 class PolicyHead:
-    kind: Annotated[str, one_of("squashed_gaussian")]
+    kind: Annotated[str, one_of("squashed_gaussian", "choices")]  # The latter may have both.
+
+
+def compared(action: ActionSpec) -> list[int]:
+    """How many choices of each branch the policy learns from at once."""
+    return [min(count, MOST_COMPARED) for count in action.counts]
+
+
+def averaged(action: ActionSpec) -> list[int]:
+    """The same for a state's value: all of a short first branch, and else one that is sampled."""
+    first, *others = action.counts
+    return [first if first <= MOST_COMPARED else 1] + [1] * len(others)
 
 
 @dataclass(frozen=True)
@@ -70,6 +104,18 @@ class Temperature:
     kind: Annotated[str, one_of("learned", "fixed")]
     value: Annotated[float, number("0 or more", lambda x: x >= 0)]  # If learned, at the start.
     target_entropy: Annotated[float | None, optional(number("a number"))] = None
+    choice_entropy: Annotated[float, number("a number")] = 0.0  # The share of ln n that is in it.
+
+    @staticmethod
+    def of(alpha: AlphaConfig, action: ActionSpec) -> "Temperature":
+        if not alpha.learned:
+            return Temperature("fixed", alpha.value)
+        target, share = alpha.target_entropy, alpha.choice_entropy
+        if target is None:
+            target = alpha.entropy_per_action * action.continuous + share * action.choice_entropy
+        elif action.choice_entropy and not action.continuous:
+            share = target / action.choice_entropy
+        return Temperature("learned", alpha.value, target, share)
 
 
 @dataclass(frozen=True)
@@ -90,6 +136,7 @@ class Rewards:
 @dataclass(frozen=True)
 class AgentSpec:
     spaces: Annotated[Spaces, Spaces.from_dict]
+    inputs: Inputs
     encoder: Encoder
     policy: Torso
     policy_head: PolicyHead
@@ -104,9 +151,18 @@ class AgentSpec:
         if self.policy.layer_norm:
             raise ValueError("the acting policy has no step for layer normalisation")
 
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.spaces, self.inputs.history)
+
     @property
-    def observation_size(self) -> int:
-        return self.spaces.observation.size
+    def cameras(self) -> dict[str, Camera]:
+        """Those that have our convolutions, by the name of that network."""
+        return {
+            f"encoder.camera{number}": camera
+            for number, camera in enumerate(self.layout.cameras)
+            if camera.part.critic_only or self.encoder.kind != "own"
+        }
 
     @property
     def action_size(self) -> int:
@@ -121,23 +177,26 @@ class AgentSpec:
         return spec
 
     @staticmethod
-    def of(config: Config, spaces: Spaces) -> "AgentSpec":
-        """The one place where settings choose parts."""
+    def of(config: Config, spaces: Spaces, own: Encoder | None = None) -> "AgentSpec":
+        """The one place where settings choose parts. `own` is known once it has been imported."""
+        vectors, all_parts = spaces.observation.vector_size, spaces.observation.size
+        encoder = Encoder("convolutions" if vectors < all_parts else "none")
+        if config.networks.encoder:
+            encoder = own or Encoder("own", features=1)
         head = CriticHead("scalar")
         if config.critic.bins:
             # A quarter past the largest return so far, for the entropy bonus and a better policy.
             limit = 1.25 * NORMAL_RETURN * config.reward_scale
             head = CriticHead("categorical", config.critic.bins, limit)
-        temperature = Temperature("fixed", config.alpha.value)
-        if config.alpha.learned:
-            target = config.alpha.target(spaces.action.size)
-            temperature = Temperature("learned", config.alpha.value, target)
         activation = config.networks.activation
         return AgentSpec(
             spaces=spaces,
-            encoder=Encoder("standardise" if config.normalise.observations else "identity"),
+            inputs=Inputs(
+                config.normalise.observations and vectors > 0, config.observation.history
+            ),
+            encoder=encoder,
             policy=Torso(config.networks.hidden, activation, False, config.networks.batch_norm),
-            policy_head=PolicyHead("squashed_gaussian"),
+            policy_head=PolicyHead("choices" if spaces.action.choices else "squashed_gaussian"),
             critic=Torso(
                 config.critic.hidden or config.networks.hidden,
                 activation,
@@ -146,7 +205,7 @@ class AgentSpec:
             ),
             critic_head=head,
             next_value=NextValue("target_v" if config.algo == "sac_v1" else "target_q"),
-            temperature=temperature,
+            temperature=Temperature.of(config.alpha, spaces.action),
             acting=Acting("average" if config.policy_tau else "latest", config.policy_tau),
             rewards=Rewards(
                 config.normalise.rewards,

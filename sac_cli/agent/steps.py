@@ -1,15 +1,21 @@
-"""The acting policy, described once: the steps from a flat observation to the environment's action.
+"""The acting policy, described once: the steps from a row of its layout to an action.
 
 `policy.py` runs them in NumPy, and each exporter translates them.
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from sac_cli.agent.convolutions import convolutions
+from sac_cli.agent.layout import Camera, Layout
 from sac_cli.agent.normalisation import exact_mean
 from sac_cli.agent.spec import AgentSpec
-from sac_cli.agent.weights import SCALE, acting_network, plain_layers_of
-from sac_cli.envs.spaces import ActionSpec
+from sac_cli.agent.weights import OWN_ENCODER, SCALE, acting_network, layers_of, plain_layers_of
+from sac_cli.envs.spaces.actions import ActionSpec
 from sac_cli.state import Array, Observation, Weights
+
+if TYPE_CHECKING:
+    from sac_cli.agent.own_encoder import OwnEncoder
 
 
 @dataclass(frozen=True)
@@ -34,29 +40,92 @@ class Activation:
 
 
 @dataclass(frozen=True)
-class SquashedGaussian:
-    """From the means and log σ to [-1, 1]: tanh of the means, or of a sample."""
-
-    actions: int
+class LayerNorm:
+    """(x − its mean) / √(its variance + NORM_EPSILON)"""
 
 
 @dataclass(frozen=True)
-class Rescale:
-    """From [-1, 1] to the action space."""
+class Pixels:
+    """x / 255 − ½"""
+
+
+@dataclass(frozen=True)
+class Convolve:
+    """Without padding. Its input and its output are flat, with the channels first."""
+
+    weight: Array  # (outputs, inputs, height, width)
+    bias: Array
+    stride: int
+    shape: tuple[int, ...]  # Of its input.
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """The vectors and each camera take steps of their own, and the results are joined."""
+
+    vectors: list["Step"]
+    cameras: list[tuple[Camera, list["Step"]]]
+
+
+@dataclass(frozen=True)
+class Own:
+    encoder: "OwnEncoder"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """From the means, log σ and logits to the agent's action: tanh of the means, and the likeliest
+    choices that the mask allows. With noise, a sample."""
 
     space: ActionSpec
 
 
-Step = Standardise | Linear | Activation | SquashedGaussian | Rescale
+@dataclass(frozen=True)
+class Rescale:
+    """From the agent's action to the action space."""
+
+    space: ActionSpec
 
 
-def acting_steps(spec: AgentSpec, weights: Weights) -> list[Step]:
+Step = (
+    Standardise
+    | Linear
+    | Activation
+    | LayerNorm
+    | Pixels
+    | Convolve
+    | SideBySide
+    | Own
+    | Sample
+    | Rescale
+)
+
+
+def acting_steps(
+    spec: AgentSpec, weights: Weights, layout: Layout, own: "OwnEncoder | None"
+) -> list[Step]:
+    """`layout` is the deployed policy's, which has nothing that only the critics see."""
     steps: list[Step] = []
-    if spec.encoder.kind == "standardise":
-        steps.append(Standardise(exact_mean(weights), weights[SCALE]))
+    if spec.inputs.standardised:
+        mean, scale = (each[: layout.vectors] for each in (exact_mean(weights), weights[SCALE]))
+        steps.append(Standardise(layout.spread(mean, 0), layout.spread(scale, 1)))
+    if own:
+        encoder = own.loaded(weights, acting_network(spec, OWN_ENCODER), layout)
+        steps = [SideBySide(steps, [(camera, []) for camera in layout.cameras]), Own(encoder)]
+    elif layout.cameras:
+        pairs = zip(spec.cameras, layout.cameras, strict=False)
+        seeing = [(c, _seeing(c, weights, acting_network(spec, name))) for name, c in pairs]
+        steps = [SideBySide(steps, seeing)]
     layers = plain_layers_of(weights, acting_network(spec))
     *hidden, output = (Linear(weight.T.copy(), bias) for weight, bias in layers)
     for layer in hidden:
         steps += [layer, Activation(spec.policy.activation)]
-    head = {"squashed_gaussian": SquashedGaussian}[spec.policy_head.kind]
-    return [*steps, output, head(spec.action_size), Rescale(spec.spaces.action)]
+    return [*steps, output, Sample(spec.spaces.action), Rescale(spec.spaces.action)]
+
+
+def _seeing(camera: Camera, weights: Weights, network: str) -> list[Step]:
+    steps: list[Step] = [Pixels()]
+    *kernels, (weight, bias) = layers_of(weights, network)
+    for kernel, layer in zip(kernels, convolutions(camera.shape)[0], strict=True):
+        steps += [Convolve(*kernel, layer.stride, layer.takes), Activation("relu")]
+    return [*steps, Linear(weight.T.copy(), bias), LayerNorm(), Activation("tanh")]

@@ -11,7 +11,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from sac_cli.agent.spec import AgentSpec, Torso
+from sac_cli.agent.convolutions import FEATURES, convolutions
+from sac_cli.agent.spec import AgentSpec, Shapes, Torso
 from sac_cli.state import Array, Weights, random_stream
 
 CRITICS = ("q1", "q2")
@@ -19,6 +20,8 @@ LOG_ALPHA = "log_alpha"  # Present when α is learned.
 MEAN, SCALE, COUNT = "observation.mean", "observation.scale", "observation.count"
 REMAINDER = "observation.mean_remainder"  # What float32 rounds off the mean.
 LARGEST_RETURN, REWARD_OFFSET = "reward.largest_return", "reward.offset"
+MASKED = "action.masked"  # 1 once a mask has ruled a choice out.
+OWN_ENCODER = "encoder.own"
 
 LOG_STD_MIN, LOG_STD_MAX = -20.0, 2.0
 NORM_EPSILON = 1e-5
@@ -27,16 +30,14 @@ MOMENTS_RATE = 0.1  # How far the running mean and variance move toward a batch'
 # The most entropy that a squashed Gaussian has in one dimension, at mean 0 and σ = 0.874.
 MAX_ENTROPY = 0.6836
 
-Shapes = dict[str, tuple[int, ...]]
-
 
 def target_of(network: str) -> str:
     """The name that the checkpoint format gives to its target network."""
     return f"slow_{network}"
 
 
-def acting_network(spec: AgentSpec) -> str:
-    return {"latest": "policy", "average": target_of("policy")}[spec.acting.kind]
+def acting_network(spec: AgentSpec, trained: str = "policy") -> str:
+    return {"latest": trained, "average": target_of(trained)}[spec.acting.kind]
 
 
 def torso_of(spec: AgentSpec, network: str) -> Torso:
@@ -45,14 +46,31 @@ def torso_of(spec: AgentSpec, network: str) -> Torso:
 
 def layer_widths(spec: AgentSpec) -> dict[str, list[int]]:
     """The widths of each network, from its input to its output."""
-    observations, actions = spec.observation_size, spec.action_size
-    critic = [observations + actions, *spec.critic.hidden, spec.critic_head.outputs]
-    widths = {"policy": [observations, *spec.policy.hidden, 2 * actions]}  # Means, then log σ.
+    layout, action, cameras = spec.layout, spec.spaces.action, spec.cameras.values()
+    seen = layout.policy_width + FEATURES * sum(not each.part.critic_only for each in cameras)
+    if spec.encoder.kind == "own":
+        seen += layout.history * (spec.encoder.features - layout.vectors)
+    known = seen + layout.critic_width - layout.policy_width
+    known += FEATURES * sum(each.part.critic_only for each in cameras)
+    # The means, log σ, and a logit for each choice.
+    widths = {"policy": [seen, *spec.policy.hidden, action.size + action.continuous]}
+    critic = [known + action.size, *spec.critic.hidden, spec.critic_head.outputs]
     widths |= dict.fromkeys(CRITICS, critic)
     if "value" in spec.next_value.networks:
-        widths["value"] = [observations, *spec.critic.hidden, 1]
+        widths["value"] = [known, *spec.critic.hidden, 1]
     widths[acting_network(spec)] = widths["policy"]
     return widths | {target_of(name): widths[name] for name in spec.next_value.networks}
+
+
+def _encoder_shapes(spec: AgentSpec) -> Shapes:
+    shapes = {f"{OWN_ENCODER}.{name}": shape for name, shape in spec.encoder.shapes.items()}
+    for name, camera in spec.cameras.items():
+        layers, values = convolutions(camera.shape)
+        for index, shape in enumerate(
+            [*(each.weight_shape for each in layers), (FEATURES, values)]
+        ):
+            shapes |= {f"{name}.{index}.weight": shape, f"{name}.{index}.bias": shape[:1]}
+    return shapes | {acting_network(spec, name): shape for name, shape in shapes.items()}
 
 
 def weight_shapes(spec: AgentSpec) -> Shapes:
@@ -65,14 +83,19 @@ def weight_shapes(spec: AgentSpec) -> Shapes:
                 shapes |= {
                     f"{network}.{index}.{k}": (outputs,) for k in ("gain", "mean", "variance")
                 }
-    if spec.encoder.kind == "standardise":
-        shapes |= dict.fromkeys((MEAN, REMAINDER, SCALE), (spec.observation_size,)) | {COUNT: (1,)}
+    shapes |= _encoder_shapes(spec) | ({MASKED: (1,)} if spec.spaces.action.choices else {})
+    if spec.inputs.standardised:
+        vectors = spec.spaces.observation.vector_size
+        shapes |= dict.fromkeys((MEAN, REMAINDER, SCALE), (vectors,)) | {COUNT: (1,)}
     shapes |= {REWARD_OFFSET: (1,)} if spec.rewards.centred else {}
     return shapes | ({LARGEST_RETURN: (1,)} if spec.rewards.normalised else {})
 
 
-def initial_weights(spec: AgentSpec, seed: int) -> Weights:
-    """Uniform within ±1/√inputs, as `torch.nn.Linear` starts. Target networks start as copies."""
+def initial_weights(spec: AgentSpec, seed: int, own: Weights | None = None) -> Weights:
+    """Uniform within ±1/√inputs, as `torch.nn.Linear` starts. Target networks start as copies.
+
+    `own` are those of the user's encoder.
+    """
     random, shapes = random_stream(seed, "weights"), weight_shapes(spec)
     weights: Weights = {}
     for name, shape in shapes.items():
@@ -80,8 +103,10 @@ def initial_weights(spec: AgentSpec, seed: int) -> Weights:
             weights[name] = np.full(shape, math.log(spec.temperature.value), np.float32)
         elif name.startswith(target_of("")):
             weights[name] = weights[name.removeprefix(target_of(""))].copy()
+        elif name.startswith(OWN_ENCODER):
+            weights[name] = (own or {})[name.removeprefix(f"{OWN_ENCODER}.")]
         elif name.endswith((".weight", ".bias")):
-            bound = shapes[name.replace(".bias", ".weight")][1] ** -0.5
+            bound = math.prod(shapes[name.replace(".bias", ".weight")][1:]) ** -0.5
             weights[name] = random.uniform(-bound, bound, shape).astype(np.float32)
         elif name.endswith(".gain"):  # Such a layer's weights have unit length, and no offset yet.
             layer, weights[name] = name.removesuffix(".gain"), np.ones(shape, np.float32)

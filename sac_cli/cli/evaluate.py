@@ -27,6 +27,7 @@ Settings
   env=ID                 another environment with the same spaces; also repeat
                          it if the run's was module:Id or file.py:Class
   trust=false            true imports and resolves what the checkpoint names
+  networks.encoder=...   repeat it if the run had one
   env.kwargs.NAME=VALUE  change an argument of its constructor
   env.max_episode_steps  change its time limit
   video=FILE             film the episodes, as .mp4 or .gif
@@ -69,6 +70,7 @@ def _evaluate(arguments: list[str]) -> int:
             "video": (None, rules.path),
             "render": (False, rules.flag),
             "trust": (False, rules.flag),
+            "networks.encoder": (None, rules.text),
         },
         section="env",
     )
@@ -78,6 +80,7 @@ def _evaluate(arguments: list[str]) -> int:
         os.dup2(2, 1)
     checkpoint, controller, env = (options.pop(k) for k in ("checkpoint", "controller", "env"))
     deterministic, trust = options.pop("deterministic"), options.pop("trust")
+    encoder = options.pop("networks.encoder")
     if bool(checkpoint) == bool(controller):
         raise UsageError(
             "sac-eval needs checkpoint=PATH or controller=FILE.py:NAME, and only one of them. "
@@ -88,7 +91,7 @@ def _evaluate(arguments: list[str]) -> int:
     player: Player = (
         OwnController(controller, env)
         if controller
-        else TrainedPolicy(checkpoint, env, deterministic, trust)
+        else TrainedPolicy(checkpoint, env, deterministic, trust, encoder)
     )
     for number in set(STOP_SIGNALS) - {signal.SIGINT}:
         if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.

@@ -10,8 +10,8 @@ from sac_cli.errors import missing_extra
 HELP = """
 sac-export: write a trained policy as an ONNX file, and check it with onnxruntime.
 
-The file maps `observation` (batch x flattened raw observation, float32) to the
-deterministic `action`, in the environment's units.
+The file maps a batch of raw observations to the deterministic actions, in the
+environment's units. The command prints the inputs and the outputs.
 
 Examples
   sac-export checkpoint=outputs/Pendulum-v1/2027-01-04_09-12-40_x81c out=policy.onnx
@@ -19,6 +19,7 @@ Examples
 Settings
   checkpoint=PATH    a checkpoint file, or a run's directory for its best one
   out=policy.onnx    the file to write; another policy is replaced only if named
+  networks.encoder=  repeat it if the run had one, or add trust=true
 """
 
 
@@ -29,26 +30,25 @@ def main() -> NoReturn:
 def _export(arguments: list[str]) -> int:
     from sac_cli.cli.options import REQUIRED, read_options
     from sac_cli.config import rules
+    from sac_cli.hydra_app.trust import stored_encoder
     from sac_cli.storage.checkpoint import read_checkpoint
 
+    known: dict[str, tuple[object, rules.Rule]]
     known = {"checkpoint": (REQUIRED, rules.path), "out": (None, rules.path)}
-    options = read_options("sac-export", arguments, known | {"trust": (False, rules.flag)})
+    known |= {"trust": (False, rules.flag), "networks.encoder": (None, rules.text)}
+    options = read_options("sac-export", arguments, known)
     if not all(map(find_spec, ("onnx", "onnxruntime"))):
         raise missing_extra("sac-export", "export")
-    from sac_cli.exporters.onnx import export, input_type
+    from sac_cli.exporters.interface import describe
+    from sac_cli.exporters.onnx import export
 
-    policy = read_checkpoint(options["checkpoint"]).policy()
+    saved = read_checkpoint(options["checkpoint"])
+    policy = saved.policy(
+        stored_encoder(saved.config, options["networks.encoder"], options["trust"])
+    )
     path = options["out"] or Path("policy.onnx")
     difference = export(policy, path, overwrite=options["out"] is not None)
-    spaces, start = policy.spaces, 0
     out.print(plain(f"Wrote {path}"), style="bold green")
-    out.print(f"Input   observation  {input_type(policy)}, (batch, {spaces.observation.size})")
-    for part in spaces.observation.parts:
-        one_hot = ", one-hot" if part.kind == "discrete" else ""
-        out.print(plain(f"          [{start}:{start + part.size}] {part.name}{one_hot}"))
-        start += part.size
-    out.print(
-        f"Output  action       float32, ({', '.join(map(str, ('batch', *spaces.action.shape)))})"
-    )
+    out.print(plain("\n".join(describe(policy))))
     out.print(f"Checked with onnxruntime: within {difference:.1g} of the policy.")
     return 0

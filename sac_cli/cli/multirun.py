@@ -81,11 +81,11 @@ def _again(work: Sweep, line: CommandLine) -> str:
     again = {key: text for key, text in texts.items() if key.startswith(kept)}
     if line.folder_flags and "experiment" in texts:
         again["experiment"] = texts["experiment"]
-    tasks = []
+    configs = []
     for job in work.directory.jobs():
         with suppress(UsageError):
-            tasks.append(job.read_config().env)
-    again |= permission(tasks)
+            configs.append(job.read_config())
+    again |= permission(configs)
     return command(
         "sac-train",
         {"resume": path} | again | (texts if "resume" in texts else {}),

@@ -32,7 +32,7 @@ class RunView(Listener):
 
     def started(self, config: Config, directory: Path, backend: Backend, step: int) -> None:
         self._total = config.total_steps
-        self.resume_command = command("sac-train", {"resume": directory} | permission([config.env]))
+        self.resume_command = command("sac-train", {"resume": directory} | permission([config]))
         verb = f"Resuming at step {step:,}:" if step else "Training"
         title = f"{verb} {config.algo} on {config.env.id} for {self._total:,} steps"
         out.print(plain(f"{title}, seed {config.seed}"), style="bold")
@@ -78,7 +78,7 @@ class RunView(Listener):
             f"Final return: {marked(summary['final_return'], summary['final_cut_off'])}{beside}"
         )
         out.print(f"Best return:  {marked(summary['best_return'], summary['best_cut_off'])}{at}")
-        arguments = {"checkpoint": outcome.directory} | permission([outcome.config.env])
+        arguments = {"checkpoint": outcome.directory} | permission([outcome.config])
         show_command("Evaluate it with:", command("sac-eval", arguments))
         return 0
 

@@ -81,7 +81,7 @@ def evaluate(
     watchers: Sequence[Watcher] = (),
 ) -> Evaluation:
     """An episode for each seed, with that seed's actor, in one copy of the environment `like`."""
-    collector = Collector(env, like.spaces.observation.size, lambda _, number: seeds[number])
+    collector = Collector(env, like.spaces.size, lambda _, number: seeds[number])
     limit = math.inf if like.has_time_limit else STEP_LIMIT
     episodes, cut_off = [], 0
     for seed in seeds:

@@ -8,35 +8,39 @@ import numpy as np
 from sac_cli.collection.collector import Turn
 from sac_cli.collection.evaluation import Watcher
 from sac_cli.envs.adapter import Adapter
-from sac_cli.envs.trajectory import Trajectory
+from sac_cli.envs.spaces.masks import MASK
+from sac_cli.envs.trajectory import Recorded
 
 
 class Recorder(Watcher):
-    def __init__(self, env: Adapter, keep: Callable[[Trajectory, int], None]) -> None:
+    def __init__(self, env: Adapter, keep: Callable[[Recorded], None]) -> None:
         self._env, self._keep = env, keep
+
+    def began(self) -> None:
+        self._observations, self._masks = [self._env.own_observation()], [self._env.mask]
         self._turns: list[Turn] = []
         self._infos: list[dict[str, np.ndarray]] = []
 
     def stepped(self, turn: Turn) -> None:
-        self._turns.append(turn._replace(observations=turn.observations.copy()))
+        self._turns.append(turn)
+        self._observations.append(self._env.own_observation())
+        self._masks.append(self._env.mask)
         self._infos.append(_numbers(self._env.info))
 
     def ended(self, seed: int) -> None:
-        turns, infos, self._turns, self._infos = self._turns, self._infos, [], []
-        last = turns[-1].outcomes[0]
+        turns, infos = self._turns, self._infos
         in_every_step = {
-            key: np.array([info[key] for info in infos])
+            key: np.array([info[key] for info in (infos[0], *infos)])  # The first for the reset.
             for key, first in infos[0].items()
             if all(key in info and info[key].shape == first.shape for info in infos)
         }
-        episode = Trajectory(
-            np.vstack([*(turn.observations for turn in turns), last.observation]),
-            np.vstack([turn.actions for turn in turns]),
-            np.array([turn.outcomes[0].reward for turn in turns]),
-            last.terminated,
-            in_every_step,
+        if self._env.has_given_a_mask:
+            in_every_step[MASK] = np.array(self._masks, np.int8)
+        actions = [self._env.spaces.action.scale(turn.actions[0]) for turn in turns]
+        rewards, last = [turn.outcomes[0].reward for turn in turns], turns[-1].outcomes[0]
+        self._keep(
+            Recorded(seed, self._observations, actions, rewards, last.terminated, in_every_step)
         )
-        self._keep(episode, seed)
 
 
 def _numbers(info: Mapping[str, Any]) -> dict[str, np.ndarray]:

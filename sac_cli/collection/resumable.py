@@ -27,8 +27,7 @@ class _EpisodeLog:
 class ResumableCollector(Collector):
     def __init__(self, envs: VectorEnv, spaces: Spaces, seed: int) -> None:
         """Every episode is seeded, so it can be repeated without the episodes before it."""
-        size = spaces.observation.size
-        super().__init__(envs, size, lambda copy, n: derived_seed(seed, "episodes", copy, n))
+        super().__init__(envs, spaces.size, lambda copy, n: derived_seed(seed, "episodes", copy, n))
         self._action_size = spaces.action.size
         self._logs = [_EpisodeLog() for _ in range(envs.copies)]
 

@@ -26,7 +26,7 @@ from sac_cli.config.rules import (
 )
 from sac_cli.errors import UsageError, did_you_mean
 
-KWARGS = "env.kwargs"
+KWARGS, ENCODER = "env.kwargs", "networks.encoder"
 ACTIVATIONS = ("relu", "tanh", "elu", "silu")
 
 # Settings by their dotted keys, as on the command line.
@@ -45,6 +45,7 @@ AGENT_KEYS = (
         "critic.batch_norm",
         "policy_tau",
     ),
+    *("observation.history", "observation.critic_only", "observation.image_size"),
     *("normalise.observations", "normalise.rewards", "normalise.reward_offset"),
 )
 
@@ -55,6 +56,7 @@ OBJECTIVE_KEYS = (
     "alpha.learned",
     "alpha.target_entropy",
     "alpha.entropy_per_action",
+    "alpha.choice_entropy",
 )
 
 
@@ -62,7 +64,7 @@ COMMAND_LINE_ONLY = ("out", "resume", "config", "jobs", "experiment", "search", 
 
 _FRACTION = number("a number from 0 to 1", lambda x: 0 <= x <= 1)
 _SHARE = number("a number above 0 and at most 1", lambda x: 0 < x <= 1)
-_CORRELATION = number("at least 0 and below 1", lambda x: 0 <= x < 1)
+_BELOW_ONE = number("at least 0 and below 1", lambda x: 0 <= x < 1)
 _NOT_NEGATIVE = number("a number, 0 or more", lambda x: x >= 0)
 _AUTO_FLAG = either(flag, one_of("auto"))
 _ALGOS, _BACKENDS = one_of("sac_v1", "sac_v2", "sac_plus"), one_of("auto", "fused", "torch")
@@ -87,12 +89,22 @@ class EnvConfig:
 
 
 @dataclass(frozen=True)
+class ObservationConfig:
+    history: Annotated[int, count(1, 1000), "Observations that the policy sees at once"] = 1
+    critic_only: Annotated[tuple[str, ...], names, "Keys of a Dict that it never sees"] = ()
+    image_size: Annotated[int, count(4, 1024), "Images are scaled down to this side"] = 32
+
+
+@dataclass(frozen=True)
 class NetworksConfig:
     hidden: Annotated[tuple[int, ...], widths, "The hidden layers' widths"] = (256, 256)
     activation: Annotated[
         str, one_of(*ACTIVATIONS), "relu, which is fastest, tanh, elu or silu"
     ] = "relu"
     batch_norm: Annotated[bool, flag, "Batch normalisation in the policy"] = False
+    encoder: Annotated[
+        str | None, optional(text), "file.py:Class, your torch module ahead of the layers"
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -121,11 +133,18 @@ class AlphaConfig:
     target_entropy: Annotated[
         float | None, optional(number("a number")), "In nats; null follows the next"
     ] = None
-    entropy_per_action: Annotated[float, number("a number"), "That target, for each action"] = -1.0
+    entropy_per_action: Annotated[
+        float, number("a number"), "That target, for each continuous action"
+    ] = -1.0
+    choice_entropy: Annotated[float, _BELOW_ONE, "For n choices, as a share of ln n"] = 0.3
 
-    def target(self, action_size: int) -> float:
-        by_size = self.entropy_per_action * action_size
-        return by_size if self.target_entropy is None else self.target_entropy
+
+@dataclass(frozen=True)
+class LrDecayConfig:
+    to: Annotated[float | None, optional(_NOT_NEGATIVE), "The learning rate falls to this"] = None
+    steps: Annotated[
+        int | None, optional(count(1)), "In so many steps after the warm-up; null is all"
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -148,6 +167,7 @@ class SaveConfig:
 @dataclass(frozen=True)
 class Config:
     env: EnvConfig = field(default_factory=EnvConfig)
+    observation: ObservationConfig = field(default_factory=ObservationConfig)
     algo: Annotated[str, _ALGOS, "sac_v1 (with V), sac_v2 or sac_plus"] = "sac_v1"
     networks: NetworksConfig = field(default_factory=NetworksConfig)
     critic: CriticConfig = field(default_factory=CriticConfig)
@@ -162,13 +182,14 @@ class Config:
         float | None, optional(_SHARE), "Act with an average that moves this far"
     ] = None
     lr: Annotated[float, positive, "Adam's learning rate"] = 3e-4
+    lr_decay: LrDecayConfig = field(default_factory=LrDecayConfig)
     batch_size: Annotated[int, count(1), "Transitions in an update"] = 256
     buffer_size: Annotated[int, count(1), "Transitions kept for replay"] = 1_000_000
     reward_scale: Annotated[float, positive, "A factor on the rewards that are learned"] = 1.0
     total_steps: Annotated[int, count(1), "Transitions, summed over the copies"] = 100_000
     warmup_steps: Annotated[int, count(0), "First steps: random actions, no updates"] = 1_000
     updates_per_step: Annotated[float, positive, "For each later one; may be a fraction"] = 1.0
-    noise_correlation: Annotated[float, _CORRELATION, "Of exploration, from step to step"] = 0.0
+    noise_correlation: Annotated[float, _BELOW_ONE, "Of exploration, from step to step"] = 0.0
     her: Annotated[bool | str, _AUTO_FLAG, "Relabel goals in hindsight; auto if there are any"] = (
         "auto"
     )
@@ -195,6 +216,11 @@ class Config:
                     f"{key}={needed} is larger than buffer_size={self.buffer_size}. "
                     f"Lower {key} or raise buffer_size."
                 )
+        if (needed := self.observation.history * self.env.num) > self.buffer_size:
+            raise UsageError(
+                f"observation.history={self.observation.history} does not fit in the buffer. "
+                f"Raise buffer_size to well over {needed}."
+            )
         if self.update_timing == "episode" and self.env.num > 1:
             raise UsageError(
                 "update_timing=episode is for one machine, and copies are never all between "
@@ -302,7 +328,7 @@ DEFAULTS: Settings = {s.key: s.default for s in SETTINGS if s.key != KWARGS}
 SECTIONS = frozenset(key.partition(".")[0] for key in KEYS if "." in key)
 
 _COUNTS = {"total_steps", "warmup_steps", "buffer_size", "batch_size", "target_interval"}
-_COUNTS |= {"every", "episodes", "max_episode_steps"}
+_COUNTS |= {"every", "episodes", "max_episode_steps", "steps"}
 
 # What users of Stable-Baselines3 and CleanRL will try first.
 _OTHER_NAMES = {
@@ -316,6 +342,8 @@ _OTHER_NAMES = {
     "controller": "demos",
     "n_steps": "n_step",
     "activation_fn": "networks.activation",
+    "frame_stack": "observation.history",
+    "features_extractor_class": "networks.encoder",
     "n_envs": "env.num",
     "num_envs": "env.num",
 }

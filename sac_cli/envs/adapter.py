@@ -1,4 +1,4 @@
-"""One environment as the agent sees it: flat finite observations in, actions in [-1, 1] out."""
+"""One environment as the agent sees it: flat finite observations in, flat actions out."""
 
 import math
 import reprlib
@@ -14,13 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sac_cli.envs import snapshots
-from sac_cli.envs.describe import describe
+from sac_cli.envs.describe import describe, in_its_types
 from sac_cli.envs.faults import OLD_API, BrokenContract, crash, users_code
 from sac_cli.envs.goals import GoalFacts, GoalInterface, Goals, Infos, find_interface
 from sac_cli.envs.layers import layers_of, refuse_running_statistics
 from sac_cli.envs.make import Env, Task, env_maker
 from sac_cli.envs.process_state import ProcessState, torch_has_drawn
-from sac_cli.envs.spaces import SpaceMismatch, untracked
+from sac_cli.envs.spaces.leaves import SpaceMismatch, untracked
+from sac_cli.envs.spaces.masks import MASK, read_mask
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.state import Array, Observation
 
@@ -77,6 +78,7 @@ class Adapter:
         self._logged, self._closed = task.env.log_info, False
         self.episode = Episode()
         self.info: Mapping[str, Any] = {}  # Of the latest reset or step.
+        self.has_given_a_mask = False
         self._goals: Goals | None = None
         try:
             self.env = self._make(task, seed)
@@ -86,12 +88,14 @@ class Adapter:
         layers = layers_of(self.env)
         try:
             refuse_running_statistics(self.env)
-            self.spaces = describe(self.env)
+            self.spaces = describe(self.env, task.observation)
             self._stateful = snapshots.stateful(layers)
             self._first_snapshot = self.snapshot()
         except (UsageError, EnvError) as error:
             self.close()
             raise UsageError(str(error)) if isinstance(error, BrokenContract) else error from None
+        self._nothing_masked = np.ones(self.spaces.action.choices)
+        self._has_mask_method = self.env.has_wrapper_attr("action_masks")  # As sb3-contrib asks.
         self.has_time_limit = any(isinstance(layer, gym.wrappers.TimeLimit) for layer in layers)
 
     def _make(self, task: Task, seed: int) -> Env:
@@ -133,7 +137,15 @@ class Adapter:
         return self.episode
 
     def gentle_action(self) -> Array:
-        return np.full(self.spaces.action.size, 0.01, np.float32)  # But not 0.
+        return self.spaces.action.plain(0.01, self.mask)  # But not 0.
+
+    @property
+    def mask(self) -> Observation:
+        return self._latest[self.spaces.observation.size :]
+
+    def own_observation(self) -> Any:
+        """The latest, whole and nested as the environment gave it."""
+        return in_its_types(self.env.observation_space, self._own_observation)
 
     def reset(self, seed: int) -> Observation:
         self._process.seed(seed)
@@ -147,7 +159,7 @@ class Adapter:
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
             raise BrokenContract(OLD_API.format("reset does not return (observation, info)"))
         self.episode = Episode()
-        self._latest, self.info = self._observe(result[0]), result[1]
+        self._latest, self.info = self._observe(*result), result[1]
         return self._latest
 
     def begin(self, seed: int) -> tuple[bytes, Observation]:
@@ -175,13 +187,13 @@ class Adapter:
                 f"truncated and a dict for info, but it gave {reprlib.repr(tuple(result[2:]))}."
             ) from None
         try:
-            flat = self._observe(observation)
+            flat = self._observe(observation, info)
         except EnvError:
             if (
                 not terminated
             ):  # No value is taken of a terminal observation, so it may be anything.
                 raise
-            flat = np.zeros(self.spaces.observation.size)
+            flat = np.zeros(self.spaces.size)
         self._count(reward, info)
         episode = self.episode if terminated or truncated else None
         goal = self._goals.facts(self._latest, flat, reward, info) if self._goals else None
@@ -251,7 +263,7 @@ class Adapter:
         finally:
             self._process.release()
 
-    def _observe(self, observation: Any) -> Observation:
+    def _observe(self, observation: Any, info: Mapping[str, Any]) -> Observation:
         spec = self.spaces.observation
         try:
             flat = spec.flatten(observation)
@@ -268,7 +280,25 @@ class Adapter:
                     f"The environment's {spec.name_of(int(index))} is {flat[index]}, "
                     "not a finite float32."
                 )
+        self._own_observation = observation
+        if self.spaces.action.choices:
+            return np.concatenate([flat, self._read_mask(observation, info)])
         return flat
+
+    def _read_mask(self, observation: Any, info: Mapping[str, Any]) -> NDArray[Any]:
+        mask = info.get(MASK)
+        if mask is None and isinstance(observation, Mapping):
+            mask = observation.get(MASK)
+        if mask is None and self._has_mask_method:
+            with users_code("in action_masks"):
+                mask = self.env.get_wrapper_attr("action_masks")()
+        if mask is None:
+            return self._nothing_masked
+        self.has_given_a_mask = True
+        try:
+            return read_mask(self.spaces.action, mask)
+        except SpaceMismatch as error:
+            raise BrokenContract(f"The environment's {error}. Change its mask.") from None
 
     def _count(self, reward: float, info: Mapping[str, Any]) -> None:
         episode = self.episode
@@ -276,15 +306,20 @@ class Adapter:
         episode.length += 1
         if not info:
             return
-        # By the packages' own conventions: `is_success` counts at the end, `success` at any step.
-        if "is_success" in info and (success := _truth(info["is_success"])) is not None:
-            episode.success = success
-        elif "success" in info and (success := _truth(info["success"])) is not None:
-            episode.success = episode.success or success
+        episode.success = success_after(info, episode.success)
         for name in self._logged:
             if name in info:
                 value = _number(info[name], f"info[{name!r}], named in env.log_info,")
                 episode.info[name] = episode.info.get(name, 0.0) + value
+
+
+def success_after(info: Mapping[str, Any], before: bool | None) -> bool | None:
+    """By the packages' own conventions: `is_success` counts at the end, `success` at any step."""
+    if "is_success" in info and (success := _truth(info["is_success"])) is not None:
+        return success
+    if "success" in info and (success := _truth(info["success"])) is not None:
+        return before or success
+    return before
 
 
 def _truth(value: Any) -> bool | None:

@@ -1,21 +1,31 @@
-"""Describing Gymnasium's spaces, with advice for those that SAC cannot use."""
+"""Describing Gymnasium's spaces, with advice for those that cannot be used."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from sac_cli.envs.spaces import ActionSpec, ObservationSpec, Part, Spaces
+from sac_cli.config import ObservationConfig
+from sac_cli.envs.spaces import Spaces
+from sac_cli.envs.spaces.actions import MOST_CHOICES, ActionPart, ActionSpec
+from sac_cli.envs.spaces.images import Image
+from sac_cli.envs.spaces.leaves import Keys, name_of, nest, untracked
+from sac_cli.envs.spaces.observations import ObservationSpec, Part
 from sac_cli.errors import UsageError
-from sac_cli.state import Observation
+
+Space = spaces.Space[Any]
 
 # No actuator has such a range: bounds this large stand in for infinity.
-_HUGE = 1e30
+_HUGE, _HUGE_INTEGER = 1e30, 2**31 - 1
+_MOST_LEVELS = 16  # An integer Box with more is an amount to be rounded, and no list of choices.
+_DEFAULTS = ObservationConfig()
 
 
-def describe(env: Any) -> Spaces:
+def describe(env: Any, seen: ObservationConfig = _DEFAULTS) -> Spaces:
     for name in ("observation_space", "action_space"):
         if not isinstance(getattr(env, name, None), spaces.Space):
             raise UsageError(
@@ -23,85 +33,111 @@ def describe(env: Any) -> Spaces:
                 f"Set self.{name} in its __init__ to one from gymnasium.spaces."
             )
     action = describe_actions(env.action_space)
-    observation = describe_observations(env.observation_space)
+    observation = describe_observations(env.observation_space, seen)
     if observation.size == 0:
         raise UsageError("The observation space is empty. Give it at least one value.")
     return Spaces(observation, action)
 
 
-def describe_actions(space: spaces.Space[Any]) -> ActionSpec:
-    if not isinstance(space, spaces.Box) or space.low.dtype.kind != "f" or not space.low.size:
-        nested = isinstance(space, spaces.Dict | spaces.Tuple)
-        remedy = (
-            "Join its parts into one Box with a gymnasium.ActionWrapper."
-            if nested
-            else "For discrete actions use a continuous version of the task, or another "
-            "algorithm such as DQN or PPO."
-        )
+def _leaves(space: Space, path: Keys = ()) -> Iterator[tuple[Keys, Space]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        inside = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        for key, inner in inside:
+            yield from _leaves(inner, (*path, key))
+    else:
+        yield path, space
+
+
+def describe_actions(space: Space) -> ActionSpec:
+    spec = ActionSpec(tuple(_action_part(*each) for each in _leaves(space)))
+    if not spec.parts or not all(part.low for part in spec.parts):
+        raise UsageError(f"The action space {space} is empty, or a part of it is. Take that out.")
+    if spec.choices > MOST_CHOICES:
         raise UsageError(
-            f"SAC needs continuous actions, a Box of floats, but the action space is {space}. "
-            + remedy
+            f"The action space has {spec.choices:,} choices, and the limit is {MOST_CHOICES:,}. "
+            "Split the decision into several, with a MultiDiscrete: choices add up, and do not "
+            "multiply."
         )
-    low, high = (bound.astype(np.float64).ravel() for bound in (space.low, space.high))
-    if not np.all(np.abs([low, high]) < min(_HUGE, float(np.finfo(space.low.dtype).max))):
+    if not space.contains(spec.scale(spec.plain(0, np.ones(spec.choices)))):
         raise UsageError(
-            f"The action space {space} is unbounded, or bounded only by a stand-in for infinity. "
-            "SAC spreads its actions over the whole range: set low and high to the real limits."
+            f"The action space {space} has an empty part, or a key that is no text. Change that."
         )
-    return ActionSpec(space.shape, space.low.dtype.name, tuple(low.tolist()), tuple(high.tolist()))
+    return spec
 
 
-def describe_observations(space: spaces.Space[Any]) -> ObservationSpec:
-    return ObservationSpec(tuple(_parts(space, ())))
-
-
-def unflatten(space: spaces.Space[Any], flat: Observation) -> Any:
-    """A flat observation in the form that the environment gave it."""
-    return spaces.unflatten(space, flat.copy())
-
-
-def batch_of(space: spaces.Space[Any], flat: Observation) -> Any:
-    items = [unflatten(space, row) for row in flat]
-    empty: Any = create_empty_array(space, len(items))
-    return concatenate(space, items, empty)
-
-
-def _parts(space: spaces.Space[Any], path: tuple[str | int, ...]) -> Iterator[Part]:
-    if isinstance(space, spaces.Dict):
-        for key, inner in space.spaces.items():
-            yield from _parts(inner, (*path, key))
-    elif isinstance(space, spaces.Tuple):
-        for index, inner in enumerate(space.spaces):
-            yield from _parts(inner, (*path, index))
-    elif isinstance(space, spaces.Box) and _is_image(space):
-        raise UsageError(
-            f"{Part(path, 'box').name} is an image of shape {space.shape}, and the networks have "
-            "no convolutions. Observe the state instead, or encode the image in a wrapper."
-        )
-    elif isinstance(space, spaces.Box | spaces.MultiBinary):
-        dtype = {"bool": "uint8", "uint8": "uint8", "int8": "int8"}.get(str(space.dtype), "float32")
-        yield Part(path, "box", _ints(space.shape), dtype=dtype)
-    elif isinstance(space, spaces.Discrete):
-        yield Part(path, "discrete", (), _ints(space.n), _ints(space.start), dtype="uint8")
+def _action_part(path: Keys, space: Space) -> ActionPart:
+    low: Any
+    high: Any
+    if isinstance(space, spaces.Discrete):
+        kind, low, high = "discrete", space.start, int(space.start) + int(space.n) - 1
     elif isinstance(space, spaces.MultiDiscrete):
-        yield Part(
-            path,
-            "discrete",
-            _ints(space.shape),
-            _ints(space.nvec),
-            _ints(space.start),
-            dtype="uint8",
-        )
-    elif isinstance(space, spaces.Text):
-        alphabet = "".join(space.character_list)
-        yield Part(path, "text", counts=(space.max_length,), characters=alphabet)
+        kind, low, high = "multi_discrete", space.start, space.start - 1.0 + space.nvec
+    elif isinstance(space, spaces.MultiBinary):
+        kind, low, high = "multi_binary", np.zeros(space.shape), np.ones(space.shape)
+    elif isinstance(space, spaces.Box):
+        kind, low, high = _kind_of_box(space), space.low, space.high
     elif isinstance(space, spaces.OneOf):
-        yield Part(path, "one_of", options=tuple(map(describe_observations, space.spaces)))
+        raise UsageError(
+            f"{name_of('action', path)} is a OneOf. Make it a Tuple of a Discrete and all the "
+            "options, and let the environment use the one that is chosen."
+        )
     else:
         raise UsageError(
-            f"{Part(path, 'box').name} has the space {space}, which has no fixed size. "
-            "Pad it to a Box with a gymnasium.ObservationWrapper."
+            f"{name_of('action', path)} has the space {space}, which has no fixed size. Give it "
+            "one with a gymnasium.ActionWrapper, such as a MultiDiscrete for so many tokens."
         )
+    low, high = (tuple(np.ravel(bound).astype(float).tolist()) for bound in (low, high))
+    return ActionPart(path, kind, _ints(space.shape), str(space.dtype), low, high)
+
+
+def _kind_of_box(box: spaces.Box) -> str:
+    bounds, is_whole = np.array([box.low, box.high], float), box.low.dtype.kind != "f"
+    limit = _HUGE_INTEGER if is_whole else min(_HUGE, float(np.finfo(str(box.dtype)).max))
+    if not np.all(abs(bounds) < limit) or not box.is_bounded():
+        raise UsageError(
+            f"The action space {box} is unbounded, or bounded only by a stand-in for infinity. "
+            "SAC spreads its actions over the whole range: set low and high to the real limits."
+        )
+    is_short = np.all(bounds[1] - bounds[0] < _MOST_LEVELS)
+    return "multi_discrete" if is_whole and is_short else "continuous"
+
+
+def describe_observations(space: Space, seen: ObservationConfig = _DEFAULTS) -> ObservationSpec:
+    parts = [
+        replace(
+            _observation_part(path, inner, seen.image_size),
+            critic_only=any(is_below(path, key) for key in seen.critic_only),
+        )
+        for path, inner in _leaves(space)
+    ]
+    return ObservationSpec(tuple(sorted(parts, key=lambda p: (bool(p.image), p.critic_only))))
+
+
+def is_below(path: Keys, key: str) -> bool:
+    """`key` is one of a Dict's, or with dots one of a Dict within it."""
+    names = (".".join(map(str, path[:depth])) for depth in range(1, len(path) + 1))
+    return bool(path) and isinstance(path[0], str) and key in names
+
+
+def _observation_part(path: Keys, space: Space, image_size: int) -> Part:
+    if isinstance(space, spaces.Box) and _is_image(space):
+        image = Image.of(_ints(space.shape), str(space.dtype), int(space.high.max()), image_size)
+        return Part(path, "image", _ints(space.shape), image=image, dtype="uint8")
+    if isinstance(space, spaces.Box | spaces.MultiBinary):
+        dtype = {"bool": "uint8", "uint8": "uint8", "int8": "int8"}.get(str(space.dtype), "float32")
+        return Part(path, "box", _ints(space.shape), dtype=dtype)
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = _ints(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        return Part(path, "discrete", _ints(space.shape), counts, _ints(space.start), dtype="uint8")
+    if isinstance(space, spaces.Text):
+        alphabet = "".join(space.character_list)
+        return Part(path, "text", counts=(space.max_length,), characters=alphabet)
+    if isinstance(space, spaces.OneOf):
+        return Part(path, "one_of", options=tuple(map(describe_observations, space.spaces)))
+    raise UsageError(
+        f"{name_of('observation', path)} has the space {space}, which has no fixed size. "
+        "Pad it to a Box with a gymnasium.ObservationWrapper."
+    )
 
 
 def _ints(values: Any) -> tuple[int, ...]:
@@ -114,3 +150,35 @@ def _is_image(box: spaces.Box) -> bool:
         return True
     intensities = np.all(box.low == 0) and (np.all(box.high == 1) or np.all(box.high == 255))
     return bool(len(box.shape) >= 2 and box.low.size >= 1024 and intensities)
+
+
+def in_its_types(space: Space, observation: Any) -> Any:
+    """A copy of the environment's observation, with the arrays that its space promises."""
+    if isinstance(space, spaces.Dict):
+        return {key: in_its_types(inner, observation[key]) for key, inner in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(in_its_types(inner, observation[i]) for i, inner in enumerate(space))
+    if isinstance(space, spaces.Text | spaces.OneOf):
+        return deepcopy(observation)
+    array = np.array(untracked(observation), space.dtype).reshape(space.shape or ())
+    return array[()] if isinstance(space, spaces.Discrete) else array
+
+
+def batch_of(space: Space, items: Sequence[Any]) -> Any:
+    empty: Any = create_empty_array(space, len(items))
+    return concatenate(space, items, empty)
+
+
+def encoded_space(shapes: dict[Keys, tuple[int, ...]], images: set[Keys]) -> Space:
+    """Of what the user's encoder is given."""
+
+    def wrap(inner: Any) -> Any:
+        if isinstance(inner, dict):
+            return spaces.Dict([(key, wrap(value)) for key, value in inner.items()])
+        return spaces.Tuple(map(wrap, inner)) if isinstance(inner, tuple) else inner
+
+    bounds: dict[Keys, tuple[float, float]] = {
+        path: (0, 1) if path in images else (-np.inf, np.inf) for path in shapes
+    }
+    space: Space = wrap(nest({path: spaces.Box(*bounds[path], shapes[path]) for path in shapes}))
+    return space

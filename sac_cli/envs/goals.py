@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from sac_cli.envs.faults import BrokenContract, crash
 from sac_cli.envs.layers import layers_of
-from sac_cli.envs.spaces import ObservationSpec, untracked
+from sac_cli.envs.spaces.leaves import untracked
+from sac_cli.envs.spaces.observations import ObservationSpec
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.state import Observation
 

@@ -9,12 +9,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from sac_cli.config import rules
 from sac_cli.errors import UsageError
 
 
 def file_and_name(env_id: str) -> tuple[Path, str] | None:
     file, _, name = env_id.rpartition(":")
     return (Path(file), name) if file.endswith(".py") else None
+
+
+def with_full_path(named: str) -> str:
+    located = file_and_name(named)
+    return f"{rules.path(str(located[0])).absolute()}:{located[1]}" if located else named
 
 
 def function_id(function: Any) -> str:

@@ -5,11 +5,14 @@ import importlib.util
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import repeat
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
+from sac_cli.config import rules
 from sac_cli.envs.faults import OLD_API, users_code
-from sac_cli.errors import UsageError
+from sac_cli.errors import UsageError, did_you_mean
 
 
 class _Script:
@@ -73,10 +76,10 @@ def import_file(file: Path) -> ModuleType:
     return _latest.module
 
 
-def fresh_modules(file: Path) -> Iterator[ModuleType]:
+def _fresh_modules(file: Path, kind: str) -> Iterator[ModuleType]:
     """Each is new, as are the neighbours that it imports, whatever was imported before."""
     while True:
-        script = _Script(file, "controller")
+        script = _Script(file, kind)
         script.run()
         neighbours = script.neighbours()
         sys.path.remove(str(file.parent))
@@ -85,6 +88,23 @@ def fresh_modules(file: Path) -> Iterator[ModuleType]:
         yield script.module
         for name in neighbours:
             sys.modules.pop(name, None)
+
+
+def definitions(named: str, setting: str) -> Iterator[Any]:
+    """What `file.py:Name` or `module:Name` names. A file is run anew for each."""
+    source, _, name = named.rpartition(":")
+    if not source or named.endswith(".py"):
+        raise UsageError(f"{setting}={named} must name something in a file, as in FILE.py:NAME.")
+    modules: Iterator[ModuleType] = map(import_module, repeat(source))
+    if source.endswith(".py"):
+        if not (file := rules.path(source).absolute()).is_file():
+            raise UsageError(f"There is no file {file}. Check the path in {setting}=.")
+        modules = _fresh_modules(file, setting.rpartition(".")[2])
+    for module in modules:
+        if (found := getattr(module, name, None)) is None:
+            hint = did_you_mean(name, vars(module)) or " Check the name after the colon."
+            raise UsageError(f"{source} has no function or class {name}.{hint}")
+        yield found
 
 
 def import_module(name: str) -> ModuleType:

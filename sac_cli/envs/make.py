@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs import registration
 
-from sac_cli.config import Config, EnvConfig, rules
+from sac_cli.config import Config, EnvConfig, ObservationConfig
 from sac_cli.config.references import looked_up
 from sac_cli.envs import ids
 from sac_cli.envs.faults import OLD_API, users_code
@@ -29,20 +29,19 @@ class Task:
     """All that it takes to make an instance of the environment."""
 
     env: EnvConfig
+    observation: ObservationConfig
     function: EnvFunction | None = None  # If `train` was given one.
 
     @staticmethod
     def of(config: Config, function: EnvFunction | None = None) -> "Task":
-        return Task(config.env, function)
+        return Task(config.env, config.observation, function)
 
 
 def resolve_id(env_id: str) -> str:
     """The one spelling of an id: with its version, or its file's full path. Imports nothing."""
-    if located := ids.file_and_name(env_id):
-        return f"{rules.path(str(located[0])).absolute()}:{located[1]}"
     if env_id.endswith(".py"):
         raise UsageError(f"Name the class or function in the file too: env={env_id}:ClassName")
-    return env_id if ids.names_code(env_id) else _registered(env_id).id
+    return ids.with_full_path(env_id) if ids.names_code(env_id) else _registered(env_id).id
 
 
 def _versions(env_id: str) -> list[registration.EnvSpec]:

@@ -1,4 +1,4 @@
-"""A whole episode, as it is recorded or learned from."""
+"""A whole episode, as it is recorded and as it is learned from."""
 
 import hashlib
 from collections.abc import Sequence
@@ -8,16 +8,37 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sac_cli.envs.adapter import success_after
 from sac_cli.state import Array, Observation
 
 
 @dataclass(frozen=True)
+class Recorded:
+    """In the environment's own terms."""
+
+    seed: int
+    observations: list[Any]
+    actions: list[Any]
+    rewards: list[float]
+    terminated: bool
+    infos: dict[str, NDArray[Any]]  # With a row for the reset, and one for each step.
+
+
+@dataclass(frozen=True)
 class Trajectory:
-    observations: Observation  # (steps + 1, observation size)
-    actions: Array  # (steps, action size), in [-1, 1]
+    observations: Observation  # Flat, and one more than there are steps.
+    actions: Array  # As the agent gives them.
     rewards: NDArray[np.float64]
     terminated: bool  # Else it timed out, or was cut off.
     infos: dict[str, NDArray[Any]]  # Each entry that all steps have, with a row for each.
+
+    @property
+    def success(self) -> bool | None:
+        told = {key: self.infos[key] for key in self.infos.keys() & {"is_success", "success"}}
+        success = None
+        for values in zip(*told.values(), strict=True):
+            success = success_after(dict(zip(told, values, strict=True)), success)
+        return success
 
 
 def digest(episodes: Sequence[Trajectory]) -> str:

@@ -4,7 +4,7 @@ Hydra composes the files. A preset depends on the task and the algorithm that th
 line name, so it fills in afterwards what nobody has asked for.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from sac_cli.config.rules import checked
 from sac_cli.config.schema import (
     AGENT_KEYS,
     DEFAULTS,
+    ENCODER,
     OBJECTIVE_KEYS,
     Settings,
     check_key,
@@ -29,7 +30,7 @@ from sac_cli.hydra_app.folders import PRESETS, REQUIRED
 from sac_cli.hydra_app.interpolation import is_variable, resolved
 from sac_cli.hydra_app.overrides import as_text
 from sac_cli.hydra_app.project import Composed, Project, shipped
-from sac_cli.hydra_app.trust import is_same_task, pop_trust, stored_task
+from sac_cli.hydra_app.trust import is_same_task, pop_trust, stored_encoder, stored_task
 from sac_cli.storage.checkpoint import Checkpoint, find_checkpoint, read_checkpoint
 from sac_cli.storage.datasets import dataset_name
 
@@ -67,7 +68,8 @@ def compose_job(
     removed = [key.removeprefix("~") for key in typed if key.startswith("~")]
     typed = expand({k: v for k, v in typed.items() if not k.startswith("~")}, project.option)
     typed |= each_text(
-        {key: typed[key] for key in typed.keys() & {"env.id", "init", "demos"}}, _as_written
+        {key: typed[key] for key in typed.keys() & {"env.id", "init", "demos", ENCODER}},
+        _as_written,
     )
     filed = _without(composed.settings | read_settings(file, project), removed)
     hydra = _hydra_tree(composed, settings, number, sweep)
@@ -78,7 +80,7 @@ def compose_job(
     asked = filed | typed
     for key in (key for key, value in asked.items() if value == REQUIRED):
         raise UsageError(f"{key} is ??? in your config, so it needs a value. Add {key}=VALUE.")
-    naming = [key for key in ("env.id", "algo", "init", "demos") if key in asked]
+    naming = [key for key in ("env.id", "algo", "init", "demos", ENCODER) if key in asked]
     named = resolved(DEFAULTS | asked, hydra, naming)
     if "algo" in filed and filed["algo"] != asked["algo"]:
         asked = _without_its_recipe(filed, asked["algo"], project) | typed
@@ -101,6 +103,12 @@ def compose_job(
     }
     if (demos := named.get("demos")) is not None:
         fixed["demos"] = escape(dataset_name(checked("demos", demos, rules.text)))
+    if source:
+        fixed[ENCODER] = stored_encoder(source.config, named.get(ENCODER), trust)
+    elif named.get(ENCODER) is not None:
+        fixed[ENCODER] = ids.with_full_path(checked(ENCODER, named[ENCODER], rules.text))
+    if fixed.get(ENCODER):
+        fixed[ENCODER] = escape(fixed[ENCODER])
     written = DEFAULTS | _without(beneath, removed) | asked | fixed
 
     _refuse_unknown([*written, *removed], written | asked, hydra, project)
@@ -108,6 +116,10 @@ def compose_job(
     of_hydra = {key: values.pop(key) for key in hydra_keys}
     config = Config.from_dict(values)
     _refuse_idle(config, typed, asked)
+    if config.lr_decay.to is not None and config.lr_decay.steps is None:
+        # Written down, so that a run which is extended keeps its course.
+        steps = max(config.total_steps - config.warmup_steps, 1)
+        config = replace(config, lr_decay=replace(config.lr_decay, steps=steps))
     overrides = [f"{key}={as_text(key, value)}" for key, value in settings.items()]
     return Job(config, written, of_hydra, composed, overrides)
 
@@ -266,5 +278,9 @@ def _refuse_idle(config: Config, typed: Settings, asked: Settings) -> None:
         raise NoEffect("alpha.target_entropy", "on a fixed alpha, only with alpha=learned")
     if not config.eval.episodes and is_asked("eval.seed", "eval.episodes"):
         raise NoEffect("eval.seed", "with eval.episodes=0, which never evaluates")
+    if config.lr_decay.to is None and is_asked("lr_decay.steps", "lr_decay.to"):
+        raise NoEffect("lr_decay.steps", "without lr_decay.to")
+    if (config.lr_decay.to or 0) > config.lr and "lr_decay.to" in typed:
+        raise NoEffect("lr_decay.to", f"above lr={config.lr}, since the rate never rises")
     if config.env.num == 1 and typed.get("env.subprocesses"):
         raise NoEffect("env.subprocesses", "with one copy, which runs in this process")

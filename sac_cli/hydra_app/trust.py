@@ -3,22 +3,44 @@
 import shlex
 from collections.abc import Sequence
 
-from sac_cli.config import EnvConfig, rules
+from sac_cli.config import Config, EnvConfig, rules
 from sac_cli.config.references import references_in
-from sac_cli.config.schema import KWARGS, Settings, nest
+from sac_cli.config.schema import ENCODER, KWARGS, Settings, nest
 from sac_cli.envs import ids
 from sac_cli.errors import UsageError
+
+
+class NotPermitted(UsageError):
+    reason = "The encoder is code that has to be imported, which a stored file may not ask for."
+
+    def __init__(self, named: str) -> None:
+        typed, self.named = shlex.quote(f"{ENCODER}={named}"), named
+        super().__init__(
+            f"{self.reason} If you trust it, add trust=true to the command, or {typed}"
+        )
 
 
 def pop_trust(typed: Settings) -> bool:
     return bool(rules.checked("trust", typed.pop("trust", False), rules.flag))
 
 
-def permission(tasks: Sequence[EnvConfig]) -> dict[str, str]:
-    """What a command must add to use stored runs of these tasks."""
-    code = ",".join(dict.fromkeys(task.id for task in tasks if ids.names_code(task.id)))
-    has_references = any(references_in(task.kwargs) for task in tasks)
-    return ({"env": code} if code else {}) | ({"trust": "true"} if has_references else {})
+def permission(configs: Sequence[Config]) -> dict[str, str]:
+    """What a command must add to use these stored runs."""
+    code = ",".join(dict.fromkeys(c.env.id for c in configs if ids.names_code(c.env.id)))
+    needs_trust = any(references_in(c.env.kwargs) or c.networks.encoder for c in configs)
+    return ({"env": code} if code else {}) | ({"trust": "true"} if needs_trust else {})
+
+
+def stored_encoder(stored: Config, typed: object, trust: bool) -> str | None:
+    """The user's encoder to go on with. A typed one may be in another place by now."""
+    theirs = stored.networks.encoder
+    if typed is not None:
+        if theirs is None:
+            raise UsageError(f"That run had no encoder of its own. Leave {ENCODER} out.")
+        return ids.with_full_path(rules.checked(ENCODER, typed, rules.text))
+    if theirs and not trust:
+        raise NotPermitted(theirs)
+    return theirs
 
 
 def stored_task(stored: EnvConfig, named: str | None, typed: Settings, trust: bool) -> Settings:

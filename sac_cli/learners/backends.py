@@ -1,24 +1,30 @@
 """Which learner a run gets. Each is imported only when chosen: torch takes seconds to load."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.errors import UsageError
 from sac_cli.learners.contract import Learner, Optimisation
 from sac_cli.state import Weights
 
+if TYPE_CHECKING:
+    from sac_cli.agent.own_encoder import OwnEncoder
+
 ANY = None
 
 # All that the fused learner supports: each field of the spec and of the optimisation, with its
 # values. A field or a value that is not here sends the run to torch, so none can be ignored.
 FUSED_SUPPORTS: dict[str, tuple[Any, ...] | None] = {
-    "encoder.kind": ("identity", "standardise"),
+    "inputs.standardised": (False, True),
+    "inputs.history": ANY,
+    "encoder.kind": ("none",),
+    "encoder.features": ANY,
+    "encoder.shapes": ANY,
     "policy.hidden": ANY,
     **dict.fromkeys(("policy.activation", "critic.activation"), ("relu", "tanh", "elu", "silu")),
     "policy.layer_norm": (False,),
-    "policy_head.kind": ("squashed_gaussian",),
+    "policy_head.kind": ("squashed_gaussian", "choices"),
     "critic.hidden": ANY,
     "critic.layer_norm": (False, True),
     **dict.fromkeys(("policy.batch_norm", "critic.batch_norm"), (False, True)),
@@ -29,14 +35,14 @@ FUSED_SUPPORTS: dict[str, tuple[Any, ...] | None] = {
     "temperature.kind": ("fixed", "learned"),
     "temperature.value": ANY,
     "temperature.target_entropy": ANY,
+    "temperature.choice_entropy": ANY,
     "rewards.normalised": (False, True),
     "rewards.centred": (False, True),
     "acting.kind": ("latest", "average"),
     "acting.tau": ANY,
     "rewards.scale": ANY,
-    **dict.fromkeys(
-        ("lr", "tau", "target_interval", "policy_interval", "batch_size", "threads"), ANY
-    ),
+    **dict.fromkeys(("lr", "last_lr", "decaying_updates"), ANY),
+    **dict.fromkeys(("tau", "target_interval", "policy_interval", "batch_size", "threads"), ANY),
     "device": ("cpu",),
 }
 
@@ -48,7 +54,7 @@ class Backend:
 
 
 def _unsupported(spec: AgentSpec, optimisation: Optimisation) -> list[str]:
-    parts = {name: asdict(part) for name, part in vars(spec).items() if name != "spaces"}
+    parts = {name: part for name, part in spec.to_dict().items() if name != "spaces"}
     fields = {f"{name}.{key}": value for name in parts for key, value in parts[name].items()}
     return [
         f"{key}={value}"
@@ -73,11 +79,16 @@ def choose_backend(asked: str, spec: AgentSpec, optimisation: Optimisation) -> B
 
 
 def make_learner(
-    backend: str, spec: AgentSpec, optimisation: Optimisation, weights: Weights
+    backend: str,
+    spec: AgentSpec,
+    optimisation: Optimisation,
+    weights: Weights,
+    own: "OwnEncoder | None" = None,
 ) -> Learner:
-    learner: Callable[[AgentSpec, Optimisation, Weights], Learner]
     if backend == "fused":
-        from sac_cli.learners.fused.learner import FusedLearner as learner
-    else:
-        from sac_cli.learners.torch.learner import TorchLearner as learner
-    return learner(spec, optimisation, weights)
+        from sac_cli.learners.fused.learner import FusedLearner
+
+        return FusedLearner(spec, optimisation, weights)
+    from sac_cli.learners.torch.learner import TorchLearner
+
+    return TorchLearner(spec, optimisation, weights, own)

@@ -1,7 +1,7 @@
 """What the training loop needs of a learner, whatever the algorithm and the backend."""
 
-from dataclasses import dataclass, fields
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from sac_cli.state import Array, Stateful, Weights
 
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
+RULED_OUT = -1e9  # The logit of a masked choice. Unlike −∞, it gives 0 log 0 = 0.
+
+# What batch normalisation goes by: this batch, the one before it, or the running values.
+Moments = Literal["batch", "latest", "running"]
 
 
 class Due(NamedTuple):
@@ -22,9 +26,11 @@ class Due(NamedTuple):
 
 @dataclass(frozen=True)
 class Optimisation:
-    """How a learner trains the agent. Each field is the setting of that name."""
+    """How a learner trains the agent. Most fields are the setting of that name."""
 
     lr: float
+    last_lr: float
+    decaying_updates: float  # How many it takes to get there.
     tau: float
     target_interval: int
     policy_interval: int
@@ -34,7 +40,21 @@ class Optimisation:
 
     @staticmethod
     def of(config: Config) -> "Optimisation":
-        return Optimisation(*(getattr(config, field.name) for field in fields(Optimisation)))
+        decay = config.lr_decay
+        return Optimisation(
+            config.lr,
+            config.lr if decay.to is None else min(decay.to, config.lr),
+            (decay.steps or 1) * config.updates_per_step,
+            config.tau,
+            config.target_interval,
+            config.policy_interval,
+            config.batch_size,
+            config.device,
+            config.threads,
+        )
+
+    def lr_at(self, update: int) -> float:
+        return self.lr + (self.last_lr - self.lr) * min((update - 1) / self.decaying_updates, 1)
 
     def due(self, update: int) -> Due:
         """Updates count from 1."""
@@ -45,8 +65,8 @@ class Optimisation:
 
 
 class Batch(NamedTuple):
-    observation: Array  # (batch, observation size)
-    action: Array  # (batch, action size), in [-1, 1]
+    observation: Array  # A row for each, as the spec's layout says.
+    action: Array  # (batch, action size): continuous entries in [-1, 1], then one-hot choices
     reward: Array  # (batch,), before `reward_scale`
     discount: Array  # (batch,): γ for each step to the next observation, or 0 after a termination
     next_observation: Array
@@ -100,7 +120,7 @@ class Learner(Stateful, Protocol):
         """One gradient step on every loss. Draws no random numbers, logs nothing, opens no file."""
 
     def act(self, observations: Array, noise: Array) -> Array:
-        """The acting policy's actions in [-1, 1], one for each copy of the environment."""
+        """The acting policy's actions, one for each copy of the environment."""
 
     def statistics(self) -> Statistics:
         """Of the last update."""

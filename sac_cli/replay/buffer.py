@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sac_cli.envs.adapter import Outcome
-from sac_cli.envs.spaces import ObservationSpec, Spaces
+from sac_cli.envs.spaces import Spaces
+from sac_cli.envs.spaces.observations import Part
 from sac_cli.replay.goal_columns import GoalColumns
 from sac_cli.state import Array, Observation, State
 
@@ -23,23 +24,27 @@ _SCALARS = {"reward": np.float32, "terminated": bool, "truncated": bool, "episod
 
 
 class ObservationColumn(NamedTuple):
-    """Neighbouring parts of the observation that have one type."""
+    """Neighbouring parts of the observation that have one type, and are neighbours in a batch."""
 
     entries: slice  # Of the flat observation.
     rows: NDArray[Any]
     final: NDArray[Any]  # By copy, and by episode modulo its length.
 
 
-def _runs_of_one_type(spec: ObservationSpec) -> Iterator[tuple[slice, np.dtype[Any]]]:
+def _columns(spaces: Spaces) -> Iterator[tuple[slice, np.dtype[Any]]]:
+    def group(part: Part) -> tuple[str, bool, object]:
+        return part.dtype, part.critic_only, part if part.kind in ("image", "mask") else None
+
     start = 0
-    for dtype, parts in groupby(spec.parts, key=lambda part: part.dtype):
+    for (dtype, *_), parts in groupby(spaces.parts, key=group):
         stop = start + sum(part.size for part in parts)
-        yield slice(start, stop), np.dtype(dtype)
+        if stop > start:
+            yield slice(start, stop), np.dtype(dtype)
         start = stop
 
 
 def bytes_per_row(spaces: Spaces) -> int:
-    observation = sum(p.size * np.dtype(p.dtype).itemsize for p in spaces.observation.parts)
+    observation = sum(p.size * np.dtype(p.dtype).itemsize for p in spaces.parts)
     scalars = sum(np.dtype(kind).itemsize for kind in _SCALARS.values())
     return observation + 4 * spaces.action.size + scalars
 
@@ -52,12 +57,12 @@ class ReplayBuffer:
         the first observation, since float32 would lose the 1 in 1e9 ± 1."""
         self.capacity, self.copies = capacity, copies
         self.count = 0  # Transitions ever added. Transition t is in row t modulo `size`.
-        self.origin = np.zeros(spaces.observation.size)
+        self.origin = np.zeros(spaces.size)
         self._centred = centred
         # One turn longer, for the newest next observations. Pages are touched only as it fills.
         self.size = size = capacity + copies
         self.observations = []
-        for entries, dtype in _runs_of_one_type(spaces.observation):
+        for entries, dtype in _columns(spaces):
             width = entries.stop - entries.start
             rows, final = np.zeros((size, width), dtype), np.zeros((copies, 1, width), dtype)
             self.observations.append(ObservationColumn(entries, rows, final))

@@ -53,7 +53,7 @@ class Demonstrations:
         if facts:
             rewards, _, ended, infos = zip(*facts, strict=True)
             info = np.frombuffer(as_json(infos).encode(), np.uint8)
-            ended_there = np.array(ended) | last & bool(_success(episode))
+            ended_there = np.array(ended) | last & bool(episode.success)
             segment["goals"] = {"reward": rewards, "ended": ended_there, "info": info}
         return segment
 
@@ -67,11 +67,6 @@ class Demonstrations:
                 ends = bool(last and episode.terminated)
                 outcome = Outcome(reached, float(reward), ends, False, last, goal)
                 yield episode.observations[step : step + 1], [outcome]
-
-
-def _success(episode: Trajectory) -> bool | None:
-    told = [episode.infos[key][-1] for key in ("is_success", "success") if key in episode.infos]
-    return bool(np.all(told[0])) if told else None
 
 
 def _goal_facts(episode: Trajectory, goals: Relabelling) -> list[GoalFacts]:
@@ -89,5 +84,5 @@ def _goal_facts(episode: Trajectory, goals: Relabelling) -> list[GoalFacts]:
         ) from None
     if not episode.terminated or len(rewards) > 1:
         goals.ending.add(rewards[: len(rewards) - episode.terminated].max(), False, None)
-    goals.ending.add(rewards[-1], episode.terminated, _success(episode))
+    goals.ending.add(rewards[-1], episode.terminated, episode.success)
     return list(map(GoalFacts, rewards, if_reached, ends, infos))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sac_cli.agent.layout import Layout
 from sac_cli.envs.adapter import Outcome
 from sac_cli.envs.goals import GoalInterface, Infos
 from sac_cli.jit.kernels import helper
@@ -99,6 +100,7 @@ class Hindsight:
         draws: RandomBlocks,
         gamma: float,
         n_step: int,
+        layout: Layout,
     ) -> None:
         """`draws` has a number for each transition of the sample."""
         assert buffer.goals is not None
@@ -117,7 +119,9 @@ class Hindsight:
         real = buffer.reward, buffer.terminated, goals.reward, goals.ended, self._least
         new = self._steps, self._starts, self._rewards, self._ends
         self._sum = bound(_sum, *real, *new, gamma, sample.last, batch.reward, batch.discount)
-        place = interface.desired.start, buffer.origin
+        columns = (layout.column(interface.desired.start, age) for age in range(layout.history))
+        places = np.array([column for column in columns if column is not None], np.intp)
+        place = places, buffer.origin[interface.desired]
         self.substitute = bound(
             _substitute, self._goals, *place, batch.observation, batch.next_observation
         )
@@ -223,8 +227,9 @@ def _sum(
 
 
 def _substitute(
-    goals: Observation, start: int, origin: Observation, observation: Array, following: Array
+    goals: Observation, places: Rows, origin: Observation, observation: Array, following: Array
 ) -> None:
     for i in range(len(goals)):
-        for j in range(start, start + goals.shape[1]):
-            observation[i, j] = following[i, j] = goals[i, j - start] - origin[j]
+        for place in places:  # One for each step of a history.
+            for j in range(goals.shape[1]):
+                observation[i, place + j] = following[i, place + j] = goals[i, j] - origin[j]

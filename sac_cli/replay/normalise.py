@@ -1,5 +1,6 @@
 """The transforms that convert a batch with the running statistics of the moment."""
 
+from sac_cli.agent.layout import Layout
 from sac_cli.agent.normalisation import standardise
 from sac_cli.replay.buffer import ReplayBuffer
 from sac_cli.replay.reward_offset import CentredReturn
@@ -8,12 +9,21 @@ from sac_cli.replay.statistics import LargestReturn, ObservationMoments
 
 
 def normalise_observations(
-    buffer: ReplayBuffer, sample: Sample, moments: ObservationMoments
+    buffer: ReplayBuffer, sample: Sample, moments: ObservationMoments, layout: Layout
 ) -> Transform:
+    both = sample.batch.observation, sample.batch.next_observation
+    vectors, origin = (
+        [rows[:, : layout.critic_width] for rows in both],
+        buffer.origin[: len(moments.mean)],
+    )
+
     def transform() -> None:
-        mean = (moments.mean - buffer.origin).astype("float32")
-        for observations in (sample.batch.observation, sample.batch.next_observation):
-            standardise(observations, mean, moments.scale, out=observations)
+        mean, scale = (
+            layout.spread(moments.mean - origin, 0).astype("f4"),
+            layout.spread(moments.scale, 1),
+        )
+        for rows in vectors:
+            standardise(rows, mean, scale, out=rows)
 
     return transform
 

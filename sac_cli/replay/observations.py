@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sac_cli.agent.layout import Layout
 from sac_cli.jit.kernels import helper
 from sac_cli.jit.plan import bound
 from sac_cli.replay.buffer import ReplayBuffer
@@ -13,8 +14,9 @@ from sac_cli.state import Array
 
 
 class Observations:
-    def __init__(self, buffer: ReplayBuffer, sample: Sample) -> None:
+    def __init__(self, buffer: ReplayBuffer, sample: Sample, layout: Layout) -> None:
         self._buffer, self._sample = buffer, sample
+        self._places = [layout.column(each.entries.start, age=0) for each in buffer.observations]
         self._bind()
 
     def _bind(self) -> None:
@@ -23,7 +25,8 @@ class Observations:
         rest = buffer.terminated, buffer.truncated, buffer.episode, first, last
         into = batch.discount, batch.observation, batch.next_observation
         self._gathers = [
-            bound(_gather, c.rows, c.final, c.entries.start, *rest, *into) for c in self._columns
+            bound(_gather, column.rows, column.final, place, *rest, *into)
+            for column, place in zip(self._columns, self._places, strict=True)
         ]
 
     def __call__(self) -> None:

@@ -42,11 +42,13 @@ class Sampler:
         transforms: Sequence[Transform],
         seed: int,
         use: str = "replay",
+        history: int = 1,
     ) -> None:
+        """A row is not drawn once the first step of its `history` has been overwritten."""
         self._buffer, self._batch, self._transforms = buffer, sample.batch, transforms
         self._draws = RandomBlocks(seed, use, "uniform", sample.first.shape)
         self._drawn, self._count = np.zeros(len(sample.first)), np.zeros(1, np.int64)
-        ring = self._count, buffer.capacity, buffer.size
+        ring = self._count, buffer.capacity, (history - 1) * buffer.copies, buffer.size
         self._choose = bound(_choose, self._drawn, *ring, sample.first)
 
     def sample(self) -> Batch:
@@ -64,8 +66,10 @@ class Sampler:
         self._draws.load_state(state)
 
 
-def _choose(drawn: NDArray[np.float64], count: Rows, capacity: int, size: int, rows: Rows) -> None:
-    stored = min(count[0], capacity)
+def _choose(
+    drawn: NDArray[np.float64], count: Rows, capacity: int, spoilt: int, size: int, rows: Rows
+) -> None:
+    stored = count[0] if count[0] <= capacity else capacity - spoilt
     oldest = (count[0] - stored) % size
     for i in range(len(rows)):
         row = oldest + int(drawn[i] * stored)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sac_cli.agent.normalisation import exact_mean
 from sac_cli.agent.spec import NORMAL_RETURN
-from sac_cli.agent.weights import COUNT, LARGEST_RETURN, MEAN, REMAINDER, SCALE
+from sac_cli.agent.weights import COUNT, LARGEST_RETURN, MASKED, MEAN, REMAINDER, SCALE
 from sac_cli.envs.adapter import Outcome
 from sac_cli.state import Array, Observation, State, Stateful, Weights
 
@@ -48,7 +48,7 @@ class ObservationMoments:
         self.load_state(sums | {"in_float32": scale == 0, "first": np.zeros((0, len(mean)))})
 
     def add(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
-        for observation in observations:
+        for observation in observations[:, : len(self.mean)]:  # Images and masks come after.
             self._in_float32 &= observation == observation.astype(np.float32)
             self._include(observation)
             if len(self._first) == self._count - 1 < _ENOUGH_OBSERVATIONS:
@@ -98,6 +98,25 @@ class ObservationMoments:
         self._squares, self._in_float32 = state["squares"].copy(), state["in_float32"].copy()
         self._first = state["first"]
         self._refresh()
+
+
+class EverMasked:
+    """Whether a choice was ever ruled out. The policy must then be given masks wherever it acts."""
+
+    def __init__(self, weights: Weights, choices: int) -> None:
+        self._masked, self._choices = bool(weights[MASKED][0]), choices
+
+    def add(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
+        self._masked = self._masked or not observations[:, -self._choices :].all()
+
+    def weights(self) -> Weights:
+        return {MASKED: np.array([self._masked], np.float32)}
+
+    def state(self) -> State:
+        return {"masked": self._masked}
+
+    def load_state(self, state: State) -> None:
+        self._masked = state["masked"]
 
 
 class LargestReturn:

@@ -2,14 +2,14 @@
 
 from sac_cli.config import Config
 from sac_cli.config.references import each_text, unescape
-from sac_cli.config.schema import KWARGS, Settings
+from sac_cli.config.schema import ENCODER, KWARGS, Settings
 from sac_cli.config.shorthands import expand
 from sac_cli.envs import ids
 from sac_cli.envs.make import resolve_id
 from sac_cli.errors import UsageError
 from sac_cli.hydra_app.layers import read_settings
 from sac_cli.hydra_app.project import shipped
-from sac_cli.hydra_app.trust import pop_trust, stored_task
+from sac_cli.hydra_app.trust import pop_trust, stored_encoder, stored_task
 from sac_cli.storage import migration
 from sac_cli.storage.datasets import dataset_name
 from sac_cli.storage.directory import RunDirectory
@@ -30,6 +30,7 @@ def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
     changes = filed | each_text(literal, unescape) | expand(typed, shipped().option)
     named = resolve_id(str(changes.pop("env.id"))) if "env.id" in changes else None
     changes["env.id"] = stored_task(stored.env, named, changes, trust)["env.id"]
+    changes[ENCODER] = stored_encoder(stored, changes.get(ENCODER), trust)
     if "demos" in changes and bool(changes["demos"]) != bool(stored.demos):
         raise UsageError(
             "A resumed run can be told where its demos have moved to, but cannot gain or lose "
@@ -74,8 +75,9 @@ def _had_saved(directory: RunDirectory) -> bool:
 
 def _refuse_changes(before: Config, after: Config, where: str) -> None:
     old, new = before.settings(), after.settings()
-    if ids.permitted(before.env.id, [after.env.id]) == after.env.id:
-        old["env.id"] = after.env.id
+    for key in ("env.id", ENCODER):  # Their files may have moved.
+        if old[key] and ids.permitted(old[key], [str(new[key])]) == new[key]:
+            old[key] = new[key]
     changed = [
         f"{key} (from {old.get(key)} to {new.get(key)})"
         for key in old | new

@@ -4,13 +4,16 @@ import platform
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 
 from threadpoolctl import threadpool_limits
 
-from sac_cli.agent.spec import AgentSpec
+from sac_cli.agent.policy import Policy
+from sac_cli.agent.spec import AgentSpec, Encoder
 from sac_cli.agent.weights import initial_weights
 from sac_cli.config import Config
+from sac_cli.config.schema import build
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.fingerprint import fingerprint
 from sac_cli.envs.make import EnvFunction, Task
@@ -20,7 +23,14 @@ from sac_cli.envs.vector import instance_seed
 from sac_cli.errors import DivergenceError, EnvError, RunError, UsageError, write_error
 from sac_cli.learners.backends import choose_backend, make_learner
 from sac_cli.learners.contract import Optimisation
-from sac_cli.runs.checks import check_fit, starting_weights, taken_from_init
+from sac_cli.runs.checks import (
+    check_fit,
+    check_masks,
+    check_observations,
+    own_encoder,
+    starting_weights,
+    taken_from_init,
+)
 from sac_cli.runs.instances import make_instances
 from sac_cli.runs.retention import best_to_beat
 from sac_cli.runs.watchdog import Hung
@@ -59,26 +69,32 @@ class Run:
         task = Task.of(config, function)
         first = Adapter(task, instance_seed(config.seed, 0))
         resources.callback(first.close)
-        spec = self._spec = AgentSpec.of(config, first.spaces)
+        check_observations(config, first.spaces, is_new=not resuming)
+        own = own_encoder(config, first.spaces)
+        spec = self._spec = AgentSpec.of(config, first.spaces, own.description if own else None)
         optimisation = Optimisation.of(config)
         self._backend = choose_backend(config.backend, spec, optimisation)
         self._code = fingerprint(config.env.id, first.env)
         check_fit(config, spec.spaces)
-        if resuming:  # They come from the save.
-            weights = initial_weights(spec, config.seed)
-        else:
-            weights = starting_weights(config, spec.spaces)
+        weights = initial_weights(spec, config.seed, own.weights() if own else None)
+        if not resuming:  # Else they come from the save.
+            weights = starting_weights(config, spec, weights)
             self._notes += taken_from_init(config)
-        demos = list(read_dataset(config.demos, spec.spaces)) if config.demos else []
+        demos = (
+            list(read_dataset(config.demos, spec.spaces, config.observation))
+            if config.demos
+            else []
+        )
         self._instances = resources.enter_context(ExitStack())
         self._instances.callback(first.close)
         instances = make_instances(config, task, first, self._instances)
+        check_masks(demos, first)
         self._demos = digest(demos) if demos else None
         self._notes += instances.notes + _demos_note(demos)
 
         from sac_cli.training.assembly import make_trainer  # A mistake should not wait for Numba.
 
-        learner = make_learner(self._backend.name, spec, optimisation, weights)
+        learner = make_learner(self._backend.name, spec, optimisation, weights, own)
         resources.enter_context(closing(learner))
         resources.enter_context(threadpool_limits(1, user_api="blas"))
         self._writer = RunWriter(directory, config, spec, lambda text: self._events.noted(text))
@@ -87,7 +103,9 @@ class Run:
             config, spec, weights, instances.copies, learner, instances.goals, demos
         )
         eval_seed = config.seed if config.eval.seed is None else config.eval.seed
-        self._evaluator = Evaluator(spec, instances.evaluation, config.eval.episodes, eval_seed)
+        self._evaluator = Evaluator(
+            partial(Policy, spec, own=own), instances.evaluation, config.eval.episodes, eval_seed
+        )
         self._loop = Loop(
             Schedule(
                 config.total_steps,
@@ -214,6 +232,7 @@ class Run:
             "config": self.config.to_stored(),
             "spaces": self._spec.spaces.to_dict(),
             "step": self._trainer.step,
+            "encoder": self._spec.to_dict()["encoder"],
             "code": self._code,
             "demos": self._demos,
             "exact": self._exact,
@@ -239,6 +258,11 @@ class Run:
                 )
                 raise UsageError(
                     f"The environment has changed since the save: {difference}. "
+                    "Change it back, or start a new run."
+                )
+            if build(Encoder, saved["encoder"]) != self._spec.encoder:
+                raise UsageError(
+                    "The encoder's weights have other names or shapes than at the save. "
                     "Change it back, or start a new run."
                 )
             if saved["demos"] != self._demos:

@@ -19,7 +19,7 @@ from sac_cli.envs.rendering import Film, prepare_window
 from sac_cli.envs.vector import InProcessEnvs
 from sac_cli.errors import UsageError
 from sac_cli.hydra_app.layers import compose
-from sac_cli.hydra_app.trust import stored_task
+from sac_cli.hydra_app.trust import stored_encoder, stored_task
 from sac_cli.state import random_stream
 from sac_cli.storage.checkpoint import find_checkpoint, read_checkpoint
 from sac_cli.storage.datasets import check_new_dataset, new_dataset
@@ -39,15 +39,23 @@ class Player(Protocol):
 
 
 class TrainedPolicy:
-    def __init__(self, checkpoint: Path, env: Settings, deterministic: bool, trust: bool) -> None:
+    def __init__(
+        self,
+        checkpoint: Path,
+        env: Settings,
+        deterministic: bool,
+        trust: bool,
+        encoder: str | None = None,
+    ) -> None:
         file = find_checkpoint(checkpoint)
         saved = read_checkpoint(file)
         self.task = _changed(saved.config, expand(env, lambda *_: {}), trust)
         self.about, self.kind = {"checkpoint": str(file), "step": saved.step}, saved.config.algo
-        self._policy, self._deterministic = saved.policy(), deterministic
+        self._policy = saved.policy(stored_encoder(saved.config, encoder, trust))
+        self._deterministic = deterministic
 
     def check(self, env: Adapter) -> None:
-        if difference := self._policy.spaces.difference(env.spaces):
+        if difference := self._policy.spaces.difference(env.spaces.deployed()):
             raise UsageError(
                 f"The policy does not fit {self.task.env.id}: {difference}. "
                 "Evaluate it in an environment with the spaces that it was trained with."
@@ -55,14 +63,16 @@ class TrainedPolicy:
 
     def actor(self, env: Adapter, seed: int) -> Actor:
         rng = None if self._deterministic else random_stream(seed, "evaluation actions")
-        return policy_actor(self._policy, rng)
+        return policy_actor(self._policy, env.spaces, rng)
 
     def notes(self, env: Adapter) -> list[str]:
-        trained = self._policy.spaces.action
+        pairs = zip(self._policy.spaces.action.parts, env.spaces.action.parts, strict=True)
         return [
             f"The action bounds were {trained.low} to {trained.high} in training. Actions are "
             "scaled to the new ones."
-        ] * (trained != env.spaces.action)
+            for trained, now in pairs
+            if trained != now
+        ]
 
 
 class OwnController:

@@ -31,8 +31,14 @@ class Checkpoint:
         learned = self.weights.get(LOG_ALPHA)
         return self.spec.temperature.value if learned is None else float(np.exp(learned[0]))
 
-    def policy(self) -> Policy:
-        return Policy(self.spec, self.weights)
+    def policy(self, encoder: str | None = None) -> Policy:
+        """`encoder` is imported, so it must be the user's word and not this file's."""
+        if self.spec.encoder.kind != "own":
+            return Policy(self.spec, self.weights)
+        assert encoder is not None
+        from sac_cli.agent.own_encoder import OwnEncoder
+
+        return Policy(self.spec, self.weights, OwnEncoder(encoder, self.spec.layout))
 
     def write(self, path: Path) -> None:
         agent = self.spec.to_dict()
@@ -69,7 +75,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
         score = score and {"return": float(score["return"]), "cut_off": bool(score["cut_off"])}
         spec = AgentSpec.from_dict(migration.agent(metadata, config))
         expected = weight_shapes(spec)
-        by_settings = weight_shapes(AgentSpec.of(config, spec.spaces))
+        by_settings = weight_shapes(described := AgentSpec.of(config, spec.spaces, spec.encoder))
+        if described.encoder.kind != spec.encoder.kind or described.inputs != spec.inputs:
+            raise ValueError("the settings and the agent differ in their inputs")
     except UsageError as error:
         raise UsageError(f"{path} holds invalid settings. {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as e:

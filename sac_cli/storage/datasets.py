@@ -15,11 +15,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from sac_cli.config import ObservationConfig
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.describe import batch_of, describe_actions, describe_observations
-from sac_cli.envs.spaces import ObservationSpec, Spaces
-from sac_cli.envs.trajectory import Trajectory
+from sac_cli.envs.spaces import Spaces
+from sac_cli.envs.spaces.actions import ActionSpec
+from sac_cli.envs.spaces.leaves import SpaceMismatch, leaf
+from sac_cli.envs.spaces.masks import MASK, read_mask
+from sac_cli.envs.spaces.observations import ObservationSpec
+from sac_cli.envs.trajectory import Recorded, Trajectory
 from sac_cli.errors import RunError, UsageError, missing_extra
 
 _METADATA = Path("data", "metadata.json")
@@ -54,7 +60,7 @@ def dataset_name(name: str) -> str:
     return name if folder == (_local_datasets() / name).absolute() else str(folder)
 
 
-def read_dataset(name: str, spaces: Spaces) -> Iterator[Trajectory]:
+def read_dataset(name: str, spaces: Spaces, seen: ObservationConfig) -> Iterator[Trajectory]:
     _need_minari("demos=")
     from minari.dataset.minari_storage import MinariStorage
 
@@ -66,7 +72,7 @@ def read_dataset(name: str, spaces: Spaces) -> Iterator[Trajectory]:
         if not metadata["total_episodes"] or not metadata["total_steps"]:
             raise _refusal(name, "it is empty")
         storage = MinariStorage.read(data)
-        _compare(name, storage, spaces)
+        _compare(name, storage, spaces, seen)
         place, steps = "episode 0", 0
         for number, episode in enumerate(storage.get_episodes(range(storage.total_episodes))):
             trajectory = _trajectory(episode, spaces)
@@ -77,7 +83,7 @@ def read_dataset(name: str, spaces: Spaces) -> Iterator[Trajectory]:
         raise
     except ImportError as error:
         raise _refusal(name, str(error).rstrip(".")) from None
-    except _Unsound as fault:
+    except (_Unsound, SpaceMismatch) as fault:
         raise _refusal(name, f"in {place}, {fault}") from None
     except Exception as error:  # Each of Minari's formats has errors of its own.
         raise _refusal(name, f"it is cut off or damaged, at {place} ({error})") from None
@@ -93,33 +99,37 @@ def _refusal(name: str, cause: str) -> UsageError:
     return UsageError(f"Cannot learn from demos={name}: {cause}. Use another, or record it again.")
 
 
-def _compare(name: str, storage: Any, spaces: Spaces) -> None:
+def _compare(name: str, storage: Any, spaces: Spaces, seen: ObservationConfig) -> None:
     """The keys of a Dict may come in any order."""
 
-    def in_order(spec: ObservationSpec) -> ObservationSpec:
-        return ObservationSpec(tuple(sorted(spec.parts, key=lambda part: repr(part.path))))
+    def in_order(observation: ObservationSpec, action: ActionSpec) -> Spaces:
+        return Spaces(
+            ObservationSpec(tuple(sorted(observation.parts, key=lambda part: part.name))),
+            ActionSpec(tuple(sorted(action.parts, key=lambda part: part.name))),
+        )
 
     try:
-        observation = in_order(describe_observations(storage.observation_space))
-        theirs = Spaces(observation, describe_actions(storage.action_space))
+        observation = describe_observations(storage.observation_space, seen)
+        theirs = in_order(observation, describe_actions(storage.action_space))
     except UsageError:
         raise _refusal(name, f"its actions are {storage.action_space}") from None
-    ours = spaces.action
-    if difference := Spaces(in_order(spaces.observation), ours).difference(theirs):
+    ours = in_order(spaces.observation, spaces.action)
+    if difference := ours.difference(theirs):
         raise _refusal(name, f"its spaces are not the environment's: {difference}")
-    if not np.allclose([theirs.action.low, theirs.action.high], [ours.low, ours.high], atol=0):
-        raise _refusal(
-            name,
-            f"its actions range from {theirs.action.low} to {theirs.action.high}, and the "
-            f"environment's from {ours.low} to {ours.high}",
-        )
+    for our, their in zip(ours.action.parts, theirs.action.parts, strict=True):
+        if not np.allclose([their.low, their.high], [our.low, our.high], atol=0):
+            raise _refusal(
+                name,
+                f"its actions range from {their.low} to {their.high}, and the environment's from "
+                f"{our.low} to {our.high}",
+            )
 
 
 def _trajectory(episode: dict[str, Any], spaces: Spaces) -> Trajectory:
     rewards, ends = np.asarray(episode["rewards"], float).ravel(), episode["terminations"]
     steps, size = len(rewards), spaces.observation.size
     observations = spaces.observation.flatten(episode["observations"]).reshape(-1, size)
-    actions = np.asarray(episode["actions"], float)
+    actions = leaf(episode["actions"], "action", spaces.action.parts[0].path)
     if (len(observations) - 1, len(actions), len(ends)) != (steps, steps, steps):
         raise _Unsound(
             f"{steps} rewards come with {len(actions)} actions and {len(observations)} "
@@ -130,7 +140,8 @@ def _trajectory(episode: dict[str, Any], spaces: Spaces) -> Trajectory:
     terminated = bool(np.any(ends))
     if terminated and not np.isfinite(observations[-1]).all():  # No value is taken of it.
         observations[-1] = observations[-2]
-    columns = {"observation": observations, "action": actions, "reward": rewards}
+    columns = {"observation": observations, "reward": rewards}
+    columns |= {part.name: part.entries(episode["actions"], steps) for part in spaces.action.parts}
     for kind, values in columns.items():
         for index in np.argwhere(~(abs(values) <= np.finfo(np.float32).max))[:1]:
             raise _Unsound(f"the {kind} at step {index[0]} holds {values[tuple(index)]}")
@@ -139,7 +150,19 @@ def _trajectory(episode: dict[str, Any], spaces: Spaces) -> Trajectory:
         for key, values in (episode.get("infos") or {}).items()
         if isinstance(values, np.ndarray) and values.ndim and len(values) >= steps
     }
-    return Trajectory(observations, spaces.action.unscale(actions), rewards, terminated, infos)
+    if spaces.action.choices:
+        observations = np.hstack([observations, _masks(episode, spaces.action, steps)])
+    actions = spaces.action.unscale(episode["actions"], steps)
+    return Trajectory(observations, actions, rewards, terminated, infos)
+
+
+def _masks(episode: dict[str, Any], action: ActionSpec, steps: int) -> NDArray[np.bool_]:
+    """Where the reset's is missing, all was allowed."""
+    allowed = np.ones((steps + 1, action.choices), bool)
+    for holder in (episode["observations"], episode.get("infos")):
+        if isinstance(holder, dict) and isinstance(given := holder.get(MASK), np.ndarray):
+            allowed[-len(given) :] = read_mask(action, given, (len(given),))
+    return allowed
 
 
 def check_new_dataset(folder: Path) -> None:
@@ -155,23 +178,22 @@ def check_new_dataset(folder: Path) -> None:
 @contextmanager
 def new_dataset(
     folder: Path, env: Adapter, author: str, note: Callable[[str], None]
-) -> Iterator[Callable[[Trajectory, int], None]]:
-    """Gives a function that adds an episode, with its seed. Whole ones are kept in any case."""
+) -> Iterator[Callable[[Recorded], None]]:
+    """Gives a function that adds an episode. Whole ones are kept in any case."""
     import minari
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_storage import MinariStorage
 
-    def add(episode: Trajectory, seed: int) -> None:
+    def add(episode: Recorded) -> None:
         last = np.arange(len(episode.rewards)) == len(episode.rewards) - 1
         recorded = EpisodeBuffer(
-            seed=seed,
+            seed=episode.seed,
             observations=batch_of(env.env.observation_space, episode.observations),
-            actions=list(env.spaces.action.scale(episode.actions)),
-            rewards=list(episode.rewards),
+            actions=batch_of(env.env.action_space, episode.actions),
+            rewards=episode.rewards,
             terminations=list(last & episode.terminated),
             truncations=list(last & (not episode.terminated)),
-            # Minari has one for the reset too.
-            infos={key: np.concatenate([rows[:1], rows]) for key, rows in episode.infos.items()},
+            infos=episode.infos,
         )
         storage.update_episodes([recorded])
 

@@ -2,7 +2,7 @@
 
 Format 1 had no `critic` and `normalise` settings. Format 2 had no agent spec, `eval.seed`,
 checksums or marks for episodes cut off. It kept text unescaped, and the replay buffer as one table
-of floats with a discount where there are now flags.
+of floats with a discount where there are now flags. Its actions were one Box.
 """
 
 import csv
@@ -32,6 +32,13 @@ _ADDED_SETTINGS: Settings = {
     "alpha.entropy_per_action": -1.0,
     "policy_interval": 1,
     "policy_tau": None,
+    "alpha.choice_entropy": 0.3,
+    "observation.history": 1,
+    "observation.critic_only": [],
+    "observation.image_size": 32,
+    "networks.encoder": None,
+    "lr_decay.to": None,
+    "lr_decay.steps": None,
     "her": False,
     "demos": None,
     "update_timing": "step",
@@ -54,11 +61,12 @@ def agent(metadata: dict[str, Any], config: Config) -> dict[str, Any]:
 
 def _spaces(old: dict[str, Any]) -> dict[str, Any]:
     def typed(observation: dict[str, Any]) -> dict[str, Any]:
-        added = {"dtype": "float32"}
+        added = {"dtype": "float32", "critic_only": False}
         parts = observation["parts"]
         return {"parts": [p | added | {"options": [*map(typed, p["options"])]} for p in parts]}
 
-    return old | {"observation": typed(old["observation"])}
+    action = old["action"] | {"path": [], "kind": "continuous"}
+    return {"observation": typed(old["observation"]), "action": {"parts": [action]}}
 
 
 def segment(old: State, version: int) -> State:
@@ -120,7 +128,7 @@ def save(state: State, version: int) -> State:
     trainer["exploration"], trainer["sampler"] = collector["exploration"], trainer.pop("replay")
     added = {"ended": False, "before": np.zeros(0, np.uint8), "after": None}
     trainer["collector"] = {n: e | added for n, e in collector.get("episodes", {}).items()}
-    trainer["buffer"] = {"origin": 0}
+    trainer["buffer"], trainer["history"] = {"origin": 0}, {}
     learner["totals"], learner["latest"] = np.array(window["sums"]), np.zeros(len(window["sums"]))
     start = [*window["start"], learner["updates"] - window["updates"]]
     loop["window"] = {"start": start, "episodes": window["episodes"]}
@@ -133,6 +141,7 @@ def save(state: State, version: int) -> State:
     return state | {
         "spaces": _spaces(state["spaces"]),
         "tables": tables,
+        "encoder": {"kind": "none", "features": 0, "shapes": {}},
         "code": None,
         "demos": None,
         "exact": True,

@@ -20,7 +20,13 @@ from sac_cli.hydra_app.project import Project
 from sac_cli.hydra_app.trust import pop_trust
 from sac_cli.learners.backends import choose_backend
 from sac_cli.learners.contract import Optimisation
-from sac_cli.runs.checks import check_fit, check_target_entropy, memory_needed, starting_weights
+from sac_cli.runs.checks import (
+    check_fit,
+    check_init,
+    check_observations,
+    check_target_entropy,
+    memory_needed,
+)
 from sac_cli.runs.resuming import resumed_config
 from sac_cli.state import derived_seed
 from sac_cli.storage.directory import RunDirectory
@@ -96,7 +102,7 @@ class Planner:
         for number, job in enumerate(self.compose(batch, first, distinct), start=first):
             self.check(job.config)
             if job.config.init and (spaces := self._spaces_of(job.config)):
-                starting_weights(job.config, spaces)
+                check_init(job.config, spaces)
             name = str(job.hydra["hydra.sweep.subdir"])
             if placed and (Path(name) in names or not is_inside(name)):
                 raise UsageError(
@@ -124,6 +130,7 @@ class Planner:
 
     def check(self, config: Config) -> None:
         if spaces := self._spaces_of(config):
+            check_observations(config, spaces, is_new=False)
             check_target_entropy(config, spaces)
             if self._on_this_machine:
                 check_fit(config, spaces)

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from sac_cli.agent.history import History
 from sac_cli.agent.normalisation import standardise
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.collection.actors import learning_actor, random_actor
@@ -20,13 +21,20 @@ from sac_cli.random_blocks import RandomBlocks
 from sac_cli.replay.buffer import ReplayBuffer
 from sac_cli.replay.demonstrations import Demonstrations
 from sac_cli.replay.hindsight import Hindsight, Relabelling
+from sac_cli.replay.history import history
 from sac_cli.replay.n_step import n_step
 from sac_cli.replay.normalise import centre_rewards, normalise_observations, normalise_rewards
 from sac_cli.replay.observations import Observations
 from sac_cli.replay.one_step import one_step
 from sac_cli.replay.reward_offset import CentredReturn
 from sac_cli.replay.sampler import Sample, Sampler, Transform
-from sac_cli.replay.statistics import LargestReturn, ObservationMoments, RunningStatistic
+from sac_cli.replay.shifts import shift_images
+from sac_cli.replay.statistics import (
+    EverMasked,
+    LargestReturn,
+    ObservationMoments,
+    RunningStatistic,
+)
 from sac_cli.state import Array, Observation, Stateful, Weights
 from sac_cli.training.trainer import Trainer
 
@@ -37,13 +45,15 @@ class _Replay:
     def __init__(
         self, config: Config, spec: AgentSpec, weights: Weights, goals: Relabelling | None
     ) -> None:
-        self._config, self._goals = config, goals
+        self._config, self._goals, self._layout = config, goals, spec.layout
         self._moments = None
         self._returns: LargestReturn | CentredReturn | None = None
         self.statistics: dict[str, RunningStatistic] = {}
         self.stateful: dict[str, Stateful] = {"ends_on_success": goals.ending} if goals else {}
         self.samplers: list[Sampler] = []
-        if spec.encoder.kind == "standardise":
+        if choices := spec.spaces.action.choices:
+            self.statistics["ever_masked"] = EverMasked(weights, choices)
+        if spec.inputs.standardised:
             self.statistics["observation_moments"] = self._moments = ObservationMoments(weights)
         if spec.rewards.normalised:
             streams = config.env.num * (2 if goals else 1)
@@ -53,10 +63,15 @@ class _Replay:
             if goals and isinstance(self._returns, CentredReturn):
                 self._returns.drop_offset()  # A relabelled episode may end at any step.
 
-    def encode(self, observations: Observation) -> Array:
-        if self._moments is None:
-            return observations.astype(np.float32)
-        return standardise(observations, self._moments.mean, self._moments.scale)
+    def standardised(self, rows: Observation) -> Array:
+        """As in a batch."""
+        converted, layout = rows.astype(np.float32), self._layout
+        if moments := self._moments:
+            units = layout.spread(moments.mean, 0), layout.spread(moments.scale, 1)
+            converted[:, : layout.critic_width] = standardise(
+                rows[:, : layout.critic_width], *units
+            )
+        return converted
 
     def count(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
         """Toward the running statistics."""
@@ -66,25 +81,35 @@ class _Replay:
             statistic.add(observations, outcomes)
 
     def sample_from(self, buffer: ReplayBuffer, into: Batch, name: str) -> None:
-        config, sample = self._config, Sample.into(into)
+        config, layout, sample = self._config, self._layout, Sample.into(into)
         transforms: list[Transform] = [one_step(buffer, sample, config.gamma)]
         if config.n_step > 1:
             transforms.append(n_step(buffer, sample, config.gamma, config.n_step))
-        fetch: list[Transform] = [Observations(buffer, sample)]
+        fetch: list[Transform] = [Observations(buffer, sample, layout)]
+        if layout.history > 1:
+            fetch.append(history(buffer, sample, layout))
         if self._goals:
-            draws = RandomBlocks(config.seed, f"{name} goals", "uniform", sample.first.shape)
-            hindsight = Hindsight(buffer, sample, self._goals, draws, config.gamma, config.n_step)
+            draws = self._draws(f"{name} goals", sample.first.shape)
+            hindsight = Hindsight(
+                buffer, sample, self._goals, draws, config.gamma, config.n_step, layout
+            )
             fetch = [hindsight.relabel, *fetch, hindsight.substitute]
-            self.stateful[f"{name} goals"] = draws
         transforms += fetch
+        for number, camera in enumerate(layout.cameras):
+            draws = self._draws(f"{name} shifts {number}", (2, len(sample.first), 2))
+            transforms.append(shift_images(sample, camera, draws))
         if self._moments:
-            transforms.append(normalise_observations(buffer, sample, self._moments))
+            transforms.append(normalise_observations(buffer, sample, self._moments, layout))
         if isinstance(self._returns, CentredReturn):
             transforms.append(centre_rewards(buffer, sample, self._returns, config.gamma))
         if self._returns:
             transforms.append(normalise_rewards(sample, self._returns))
-        self.samplers.append(Sampler(buffer, sample, transforms, config.seed, name))
+        self.samplers.append(Sampler(buffer, sample, transforms, config.seed, name, layout.history))
         self.stateful["sampler" if name == "replay" else f"{name} sampler"] = self.samplers[-1]
+
+    def _draws(self, use: str, shape: tuple[int, ...]) -> RandomBlocks:
+        self.stateful[use] = draws = RandomBlocks(self._config.seed, use, "uniform", shape)
+        return draws
 
 
 def make_trainer(
@@ -96,7 +121,7 @@ def make_trainer(
     interface: GoalInterface | None = None,
     demos: Sequence[Trajectory] = (),
 ) -> Trainer:
-    seed, copies, centred = config.seed, config.env.num, spec.encoder.kind == "standardise"
+    seed, copies, centred = config.seed, config.env.num, spec.inputs.standardised
     goals = None
     if interface:
         goals = Relabelling(interface, lambda *rows: envs.call("judge", {0: rows})[0])
@@ -112,15 +137,17 @@ def make_trainer(
         warmup_steps = max(warmup_steps - shown.buffer.count, 0)
 
     exploration = Exploration(seed, (copies, spec.action_size), config.noise_correlation)
-    actor = learning_actor(learner, replay.encode, exploration)
+    past = History(spec.layout, copies)
+    actor = learning_actor(learner, lambda now: replay.standardised(past.rows(now)), exploration)
     if config.update_timing == "episode":  # Compile now, and not within an episode.
-        actor(np.zeros((copies, spec.observation_size)))
+        actor(np.zeros((copies, spec.spaces.size)))
     return Trainer(
         collector=ResumableCollector(envs, spec.spaces, seed),
         exploration=exploration,
         # Random actions would take a trained policy to states that it never meets.
-        warmup_actor=actor if config.init else random_actor(exploration),
+        warmup_actor=actor if config.init else random_actor(exploration, spec.spaces),
         actor=actor,
+        history=past,
         buffer=buffer,
         watchers=[replay.count, *([goals.watch] if goals else [])],
         statistics=replay.statistics,

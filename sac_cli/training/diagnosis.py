@@ -23,11 +23,11 @@ def units_out_of_reach(spec: AgentSpec, gamma: float, buffer: ReplayBuffer) -> I
             "Expect a poor policy. Start again with algo=sac_plus, or with "
             f"reward_scale={1 / size:.1g}."
         )
-    sizes = np.hstack(
-        [np.median(abs(column.rows[:stored]), axis=0) for column in buffer.observations]
-    )
+    vectors = spec.spaces.observation.vector_size
+    columns = [column for column in buffer.observations if column.entries.start < vectors]
+    sizes = np.hstack([*(np.median(abs(each.rows[:stored]), axis=0) for each in columns), 0])
     name = spec.spaces.observation.name_of(int(sizes.argmax()))
-    if spec.encoder.kind == "identity" and sizes.max() > _LARGEST_OBSERVATION:
+    if not spec.inputs.standardised and sizes.max() > _LARGEST_OBSERVATION:
         yield (
             f"{name} is about {sizes.max():.2g}, which swamps "
             "networks that expect about 1. Expect a poor policy. Start again with algo=sac_plus, "

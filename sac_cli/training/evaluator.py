@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from sac_cli.agent.policy import Policy
-from sac_cli.agent.spec import AgentSpec
 from sac_cli.collection.actors import policy_actor
 from sac_cli.collection.evaluation import AtEachState, evaluate
 from sac_cli.envs.adapter import Adapter
@@ -26,9 +25,13 @@ class Evaluator:
     """The weights of the step at which one is due wait here until the environment is free."""
 
     def __init__(
-        self, spec: AgentSpec, env: EvaluationEnv | None, episodes: int, seed: int
+        self,
+        policy_of: Callable[[Weights], Policy],
+        env: EvaluationEnv | None,
+        episodes: int,
+        seed: int,
     ) -> None:
-        self.env, self._spec = env, spec
+        self.env, self._policy_of = env, policy_of
         self._seeds = [derived_seed(seed, "evaluation", k) for k in range(episodes)]
         self.due_at = 0  # The step of the latest one that was asked for.
         self.waiting: dict[int, Weights] = {}
@@ -46,11 +49,13 @@ class Evaluator:
         """Returns the row for eval.csv."""
         assert self.env is not None
         step, weights = next(iter(self.waiting.items()))
-        actor = policy_actor(Policy(self._spec, weights), None)
+        policy = self._policy_of(weights)
         env, like, watchers = self.env.env, self.env.like, [AtEachState(each_state)]
         with self.env.guard():
             env.call("rewind", {0: ()})
-            figures = evaluate(env, like, lambda _: actor, self._seeds, watchers).figures()
+            figures = evaluate(
+                env, like, lambda _: policy_actor(policy, like.spaces, None), self._seeds, watchers
+            ).figures()
         del self.waiting[step]
         self.last = {"return": figures["return_mean"], "cut_off": figures["cut_off"] > 0}
         if not self.best or self.last["return"] > self.best["return"]:

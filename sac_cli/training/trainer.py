@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from sac_cli.agent.history import History
 from sac_cli.collection.actors import Actor
 from sac_cli.collection.exploration import Exploration
 from sac_cli.collection.resumable import ResumableCollector
@@ -23,6 +24,7 @@ class Trainer:
     exploration: Exploration
     warmup_actor: Actor
     actor: Actor
+    history: History
     buffer: ReplayBuffer
     watchers: Sequence[Callable[[Observation, Sequence[Outcome]], None]]  # Are shown each turn.
     statistics: Mapping[str, RunningStatistic]
@@ -35,7 +37,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self._updates, self._steps = self.updates_per_step.as_integer_ratio()
-        parts = ("collector", "exploration", "buffer", "learner", "noise")
+        parts = ("collector", "exploration", "history", "buffer", "learner", "noise")
         self._stateful: dict[str, Stateful] = {name: getattr(self, name) for name in parts}
         self._stateful |= {**self.statistics, **self.stateful}
 
@@ -55,6 +57,7 @@ class Trainer:
         actor = self.warmup_actor if buffer.count < self.warmup_steps else self.actor
         observations, actions, outcomes = collector.step(actor)
         buffer.add(observations, actions, outcomes)
+        self.history.add(observations, actions, collector.ended)
         self.exploration.advance(collector.ended)
         for watch in self.watchers:
             watch(observations, outcomes)
@@ -69,6 +72,7 @@ class Trainer:
     def return_to_saved_episodes(self) -> int:
         """Returns how many could not be replayed. Those count as timed out."""
         lost = self.collector.return_to_saved_episodes()
+        self.history.forget(lost)
         for copy in lost:
             self.buffer.truncate(copy)
         return len(lost)

@@ -88,7 +88,7 @@ def test_help_teaches_without_loading_anything_slow(command):
     ("line", "remedy"),
     [
         ("sac-train gama=0.9", "Did you mean gamma?"),
-        ("sac-train env=CartPole-v1", "continuous"),
+        ("sac-train env=CartPole-v1 alpha.target_entropy=1", "out of reach"),
         ("sac-train env=Hopper-v3", "Try env=Hopper-v5"),
         ("sac-train env=absent:Env-v0", "no module absent"),
         ("sac-train env=Hopper-v5 env.kwargs.mass=2", "'mass'"),
@@ -96,7 +96,7 @@ def test_help_teaches_without_loading_anything_slow(command):
         ("sac-train resume=absent", "no run in absent"),
         ("sac-train jobs=2", "Add -m"),
         ("sac-train gamma=0,99 -m", "gamma=99. No job was started"),
-        ("sac-train -m env=Pendulum-v1,CartPole-v1", "continuous"),
+        ("sac-train -m env=Pendulum-v1,CartPole-v1 alpha.target_entropy=-1", "out of reach"),
         ("sac-train -m hydra.run.dir=x", "out=DIR"),
         ("sac-eval", "needs checkpoint="),
         ("sac-eval checkpoint=absent", "no checkpoint at absent"),

@@ -10,11 +10,11 @@ from tests.helpers import assert_same_run, quick_train, rows, toy
 @pytest.mark.parametrize(
     ("env", "kwargs", "advice"),
     [
-        ("with_spaces", {"kind": "discrete"}, "needs continuous actions.*Discrete"),
-        ("with_spaces", {"kind": "integers"}, "needs continuous actions"),
+        ("with_spaces", {"kind": "one_of"}, "action is a OneOf. Make it a Tuple"),
+        ("with_spaces", {"kind": "integers"}, "is unbounded"),
         ("with_spaces", {"kind": "infinite"}, "real limits"),
         ("with_spaces", {"kind": "largest"}, "stand-in for infinity"),
-        ("with_spaces", {"kind": "image"}, r"observation\['eye'\] is an image"),
+        ("with_spaces", {"kind": "choices"}, "the limit is 100,000"),
         ("with_spaces", {"kind": "sequence"}, "no fixed size"),
         ("with_spaces", {"kind": "shape"}, r"has shape \(2,\), but its space has \(3,\)"),
         ("with_spaces", {"kind": "key"}, r"observation\['angle'\] is missing"),

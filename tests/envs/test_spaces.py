@@ -26,7 +26,7 @@ leaves = st.one_of(
     st.builds(spaces.Discrete, st.integers(1, 4), start=st.integers(-2, 2)),
     st.builds(lambda: spaces.MultiDiscrete([[2, 3], [1, 4]], start=[[0, -1], [5, 0]])),
     st.builds(spaces.MultiBinary, st.integers(1, 3)),
-    st.builds(spaces.Text, st.integers(1, 4), charset=st.just("abc")),
+    st.builds(spaces.Text, st.integers(1, 4), charset=st.just("abc")),  # Stored runs have it.
     st.builds(lambda: spaces.OneOf([spaces.Discrete(3), spaces.Box(0, 1, (2,))])),
 )
 observation_spaces = st.recursive(

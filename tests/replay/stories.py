@@ -3,6 +3,7 @@
 import numpy as np
 from gymnasium import spaces
 
+from sac_cli.agent.layout import Layout
 from sac_cli.envs.adapter import Outcome
 from sac_cli.learners.contract import Batch
 from sac_cli.replay.buffer import ReplayBuffer
@@ -13,6 +14,7 @@ from tests.helpers import spaces_of
 
 GAMMA = 0.5
 MIXED = spaces.Tuple([spaces.Box(0, 1, (1,)), spaces.Box(0, 255, (1,), np.uint8)])
+LAYOUT = Layout(spaces_of(MIXED, 1))
 
 
 def buffer_for(copies, size, **options):
@@ -79,7 +81,7 @@ def contents(buffer, between=lambda _: []):
     for transform in (
         one_step(buffer, sample, GAMMA),
         *between(sample),
-        Observations(buffer, sample),
+        Observations(buffer, sample, LAYOUT),
     ):
         transform()
     return [

@@ -17,7 +17,7 @@ from sac_cli.replay.sampler import Sampler
 from sac_cli.storage.files import write_state
 from sac_cli.storage.saves import Saves
 from tests.helpers import spaces_of
-from tests.replay.stories import Story, buffer_for, contents, sample_of
+from tests.replay.stories import LAYOUT, Story, buffer_for, contents, sample_of
 
 
 @given(st.integers(1, 4), st.integers(8, 90), st.integers(1, 150), st.sampled_from([0.02, 0.2, 1]))
@@ -101,7 +101,7 @@ def test_the_memory_of_a_transition_also_after_wrapping_round(space, actions, bu
 
 def test_a_sampler_follows_the_final_observations_as_they_grow():
     buffer, story, sample = buffer_for(2, 200), Story(2, 0), sample_of(300)
-    transforms = [one_step(buffer, sample, 0.5), Observations(buffer, sample)]
+    transforms = [one_step(buffer, sample, 0.5), Observations(buffer, sample, LAYOUT)]
     story.tell(buffer, turns=130)
     batch = Sampler(buffer, sample, transforms, seed=0).sample()
     known = {transition[2]: transition[5:] for transition in story.expected(buffer)}
@@ -111,7 +111,7 @@ def test_a_sampler_follows_the_final_observations_as_they_grow():
 
 def test_terminations_cost_no_memory_and_their_observations_reach_no_batch():
     buffer, sample = buffer_for(1, 400), sample_of(5)
-    transforms = [one_step(buffer, sample, 0.5), Observations(buffer, sample)]
+    transforms = [one_step(buffer, sample, 0.5), Observations(buffer, sample, LAYOUT)]
     for _ in range(100):
         ending = Outcome(np.array([3e38, 7]), 0, True, False, None)
         buffer.add(np.ones((1, 2)), np.zeros((1, 1)), [ending])

@@ -13,6 +13,7 @@ from tests.helpers import assert_same_run, learner_for, quick_train, same_weight
 FEATURES = [
     {"n_step": 3, "env.num": 2, "env.subprocesses": False, "buffer_size": 150, "batch_size": 16},
     {"critic.hidden": [70, 9, 40]},
+    {"lr_decay": {"to": 1e-5, "steps": 120}},
     *({"networks.activation": name} for name in ("tanh", "elu", "silu")),
 ]
 

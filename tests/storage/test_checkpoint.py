@@ -28,8 +28,14 @@ def altered(trained, change):
         (lambda m, t: m.pop("format_version"), "no format version"),
         (lambda m, t: m["config"]["networks"].update(hidden=[10**9] * 2), "but the tensor has"),
         (lambda m, t: m["spaces"]["observation"]["parts"][0].update(shape=[10**12]), "tensor has"),
-        (lambda m, t: m["spaces"]["action"].update(shape=[10**12]), "metadata is unreadable"),
-        (lambda m, t: m["spaces"]["action"].update(dtype="O"), "metadata is unreadable"),
+        (
+            lambda m, t: m["spaces"]["action"]["parts"][0].update(shape=[10**12]),
+            "metadata is unreadable",
+        ),
+        (
+            lambda m, t: m["spaces"]["action"]["parts"][0].update(dtype="O"),
+            "metadata is unreadable",
+        ),
         (lambda m, t: m.update(config=[]), "metadata is unreadable"),
         (lambda m, t: m["config"].update(gamma="${oc.env:HOME}"), "gamma must be"),
         (lambda m, t: t.pop("q1.0.bias"), "q1.0.bias"),

@@ -9,6 +9,7 @@ import numpy as np
 
 from sac_cli.agent.spec import Torso
 from sac_cli.jit.plan import Plan
+from sac_cli.learners.contract import Moments
 from sac_cli.learners.fused.kernels import activations, batch_norm, layer_norm
 from sac_cli.learners.fused.kernels.products import ADD_BIAS, ADD_BIAS_AND_RELU, MASK, PLAIN, zeros
 from sac_cli.learners.fused.layers import Hidden, Normalised
@@ -19,17 +20,12 @@ Memory = Callable[[str], Array]
 
 class _BatchNorm:
     def __init__(
-        self, layer: Normalised, z: Array, floor: float, by_batch: bool, rows: slice
+        self, layer: Normalised, z: Array, floor: float, moments: Moments, rows: slice
     ) -> None:
         """Like `_LayerNorm`, it cuts its result off at `floor`. Only `rows` of that are wanted."""
-        self._layer, self._z, self._floor, self._by_batch, self._rows = (
-            layer,
-            z,
-            floor,
-            by_batch,
-            rows,
-        )
-        self._moments = layer.latest_moments if by_batch else layer.running_moments
+        self._layer, self._z, self._floor, self._rows = layer, z, floor, rows
+        self._by_batch = moments == "batch"
+        self._moments = layer.running_moments if moments == "running" else layer.latest_moments
         self._folded = zeros(4, layer.width)
 
     def forward(self, plan: Plan, y: Array) -> None:
@@ -75,7 +71,7 @@ class Activation:
     """A ReLU needs no step of its own: the step before applies it as it finishes."""
 
     def __init__(
-        self, torso: Torso, layer: Hidden, memory: Memory, by_batch: bool, rows: slice
+        self, torso: Torso, layer: Hidden, memory: Memory, moments: Moments, rows: slice
     ) -> None:
         relu, self.y = torso.activation == "relu", memory("y")
         floor = 0 if relu else -np.inf
@@ -83,7 +79,7 @@ class Activation:
         self._steps: list[_BatchNorm | _LayerNorm | _Smooth] = []
         if isinstance(layer, Normalised):
             self.z, own_floor = memory("z"), -np.inf if torso.layer_norm else floor
-            self._steps.append(_BatchNorm(layer, self.z, own_floor, by_batch, rows))
+            self._steps.append(_BatchNorm(layer, self.z, own_floor, moments, rows))
         if torso.layer_norm:
             self._steps.append(_LayerNorm(layer.outputs, memory, floor, rows))
         if not relu:

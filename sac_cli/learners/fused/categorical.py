@@ -9,6 +9,7 @@ from sac_cli.jit.plan import Plan
 from sac_cli.learners.fused.kernels import categorical
 from sac_cli.learners.fused.kernels.products import zeros
 from sac_cli.learners.fused.network import ForwardPass
+from sac_cli.learners.fused.policy_heads import Sample
 from sac_cli.state import Array
 
 Distribution = tuple[Array, Array]  # Values, and their probabilities.
@@ -37,12 +38,13 @@ class CategoricalHead:
         return _Mean(plan, outputs, self.atoms)
 
     def soft_value(
-        self, plan: Plan, q: Sequence[_Mean], log_prob: Array, alpha: Array
+        self, plan: Plan, q: Sequence[Sequence[_Mean]], sample: Sample, alpha: Array
     ) -> Distribution:
-        values, p = zeros(*q[0].p.shape), zeros(*q[0].p.shape)
-        given = q[0].p, q[1].p, q[0].output, q[1].output, self.atoms, log_prob, alpha
-        plan.call(categorical.soft_value, *given, values, p)
-        return values, p
+        values, candidates = zeros(*q[0][0].p.shape), [zeros(*q1.p.shape) for q1, _ in q]
+        for (q1, q2), p in zip(q, candidates, strict=True):
+            given = q1.p, q2.p, q1.output, q2.output, self.atoms, sample.log_prob, alpha
+            plan.call(categorical.soft_value, *given, values, p)
+        return values, sample.expect(plan, candidates)
 
     def certain(self, value: Array) -> Distribution:
         return value, np.ones_like(value)

@@ -22,29 +22,9 @@ class Q(Protocol):
     def backward_to_action(self, plan: Plan, actions: int) -> Array: ...
 
 
-def join(plan: Plan, observation: Array, action: Array, into: Array | None = None) -> Array:
-    inputs = zeros(len(action), observation.shape[1] + action.shape[1]) if into is None else into
-    plan.call(heads.join, observation, action, inputs)
-    return inputs
-
-
-def sample(plan: Plan, head: Array, noise: Array) -> tuple[Array, Array]:
-    action, log_prob = zeros(*noise.shape), zeros(1, len(noise))[0]
-    plan.call(heads.sample, head, noise, action, log_prob)
-    return action, log_prob
-
-
-def sample_backward(
-    plan: Plan,
-    policy: ForwardPass,
-    noise: Array,
-    action: Array,
-    d_action: list[Array],
-    alpha: Array,
-) -> None:
-    plan.call(
-        heads.sample_backward, policy.output, noise, action, *d_action, alpha, policy.d_output
-    )
+def join(plan: Plan, observation: Array, action: Array, into: Array) -> Array:
+    plan.call(heads.join, observation, action, into)
+    return into
 
 
 def soft_value(plan: Plan, q: Sequence[Q], log_prob: Array, alpha: Array) -> Array:

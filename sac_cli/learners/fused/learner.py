@@ -1,6 +1,7 @@
 """The fused learner: the agent that the spec describes, and the memory around its update."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -15,11 +16,12 @@ from sac_cli.agent.weights import (
 )
 from sac_cli.jit.plan import Plan
 from sac_cli.learners.contract import Batch, Optimisation, Statistics, absent_losses, noise_shape
-from sac_cli.learners.fused import equations, parts
+from sac_cli.learners.fused import parts
 from sac_cli.learners.fused.categorical import CategoricalHead
 from sac_cli.learners.fused.kernels.optimiser import FIRST_MOMENT, GRADIENT, SECOND_MOMENT, VALUE
 from sac_cli.learners.fused.kernels.products import zeros
 from sac_cli.learners.fused.network import Adam, Network, Parameters, Workspace
+from sac_cli.learners.fused.policy_heads import ChoiceSample, Sample
 from sac_cli.learners.fused.schedule import OneThread, TwoThreads
 from sac_cli.learners.fused.update import update
 from sac_cli.state import Array, State, Weights
@@ -28,6 +30,7 @@ _SAVED = {"weights": VALUE, "first_moment": FIRST_MOMENT, "second_moment": SECON
 
 
 def _agent(spec: AgentSpec, optimisation: Optimisation) -> parts.Agent:
+    lr = np.zeros(1, np.float32)
     networks = {
         name: Network(name, widths, torso_of(spec, name))
         for name, widths in layer_widths(spec).items()
@@ -37,25 +40,30 @@ def _agent(spec: AgentSpec, optimisation: Optimisation) -> parts.Agent:
         "categorical": lambda: CategoricalHead(spec.critic_head.atoms()),
     }
     head, policy, alpha = heads[spec.critic_head.kind](), networks["policy"], spec.temperature
+    samples = {"squashed_gaussian": Sample, "choices": ChoiceSample}
+    policy_head = partial(samples[spec.policy_head.kind], spec.spaces.action)
     trained = [networks[name] for name in spec.next_value.networks]
     targets = [networks[target_of(name)] for name in spec.next_value.networks]
     next_values: dict[str, parts.TargetV | parts.TargetQ] = {
         "target_v": parts.TargetV(trained, targets, head),
-        "target_q": parts.TargetQ(trained, targets, head, policy),
+        "target_q": parts.TargetQ(trained, targets, head, policy, policy_head),
     }
     temperatures: dict[str, parts.FixedTemperature | parts.LearnedTemperature] = {
         "fixed": parts.FixedTemperature(alpha.value),
-        "learned": parts.LearnedTemperature(Parameters(LOG_ALPHA, 1), alpha.target_entropy or 0),
+        "learned": parts.LearnedTemperature(
+            Parameters(LOG_ALPHA, 1), alpha.target_entropy or 0, alpha.choice_entropy
+        ),
     }
     return parts.Agent(
         policy=policy,
+        policy_head=policy_head,
         critics=[networks[name] for name in CRITICS],
         critic_head=head,
         next_value=next_values[spec.next_value.kind],
         temperature=temperatures[alpha.kind],
         acting=parts.Acting(networks[acting_network(spec)], spec.acting.tau),
-        critics_adam=Adam(optimisation.lr),
-        adam=Adam(optimisation.lr),
+        critics_adam=Adam(lr),
+        adam=Adam(lr),
         reward_scale=spec.rewards.scale,
         tau=optimisation.tau,
     )
@@ -68,7 +76,7 @@ class FusedLearner:
         self.updates, self._optimisation = 0, optimisation
         agent = self._agent = _agent(spec, optimisation)
 
-        self.batch = Batch.zeros(size, spec.observation_size, spec.action_size)
+        self.batch = Batch.zeros(size, spec.layout.size, spec.action_size)
         self._noise, self._report = np.zeros(self.noise_shape, np.float32), parts.Report()
         work = [Workspace(), Workspace()] if two_threads else [Workspace()] * 2
         update(plan := Plan(), agent, self.batch, self._noise, self._report, work)
@@ -91,13 +99,14 @@ class FusedLearner:
         self._noise[...] = noise
         self._agent.critics_adam.step_number[0] = self.updates = self.updates + 1
         self._agent.adam.step_number[0] = self._optimisation.improvements(self.updates)
+        self._agent.adam.lr[0] = self._optimisation.lr_at(self.updates)  # The critics' too.
         self._schedule.run(self._optimisation.due(self.updates))
 
     def act(self, observations: Array, noise: Array) -> Array:
         if len(noise) not in self._acting:
             plan, inputs, epsilon = Plan(), zeros(*observations.shape), zeros(*noise.shape)
-            head = self._agent.acting.network(plan, inputs, Workspace()).output
-            action, _ = equations.sample(plan, head, epsilon)
+            policy = self._agent.acting.network(plan, inputs, Workspace())
+            action = self._agent.policy_head(plan, policy, epsilon, inputs).action
             self._acting[len(noise)] = inputs, epsilon, action, plan.compile()
         inputs, epsilon, action, run = self._acting[len(noise)]
         inputs[...], epsilon[...] = observations, noise

@@ -1,7 +1,6 @@
 """A network's parameters in one block of memory, and the passes of a batch through it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from sac_cli.agent.spec import Torso
 from sac_cli.jit.plan import Plan
+from sac_cli.learners.contract import Moments
 from sac_cli.learners.fused.activations import Activation
 from sac_cli.learners.fused.kernels.optimiser import VALUE, adam_step, move_toward
 from sac_cli.learners.fused.kernels.products import (
@@ -44,10 +44,10 @@ class Parameters:
         """Must follow every change of the values."""
 
 
-@dataclass
 class Adam:
-    lr: float
-    step_number: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    def __init__(self, lr: Array) -> None:
+        """`lr` is a row of one, which may change between steps."""
+        self.lr, self.step_number = lr, np.zeros(1)
 
     def step(self, plan: Plan, parameters: Parameters) -> None:
         plan.call(adam_step, parameters.memory, self.lr, self.step_number)
@@ -62,7 +62,9 @@ class Workspace:
         self._matrices: dict[tuple[object, ...], Array] = {}
 
     def matrix(self, use: str, layer: int, shape: tuple[int, int]) -> Array:
-        return self._matrices.setdefault((use, layer, shape), working_matrix(*shape))
+        if (key := (use, layer, shape)) not in self._matrices:
+            self._matrices[key] = working_matrix(*shape)
+        return self._matrices[key]
 
 
 class Network(Parameters):
@@ -90,15 +92,19 @@ class Network(Parameters):
 
     def __call__(self, plan: Plan, inputs: Array, work: Workspace) -> "ForwardPass":
         """Each row on its own."""
-        return ForwardPass(plan, self, inputs, work, False, _ALL)
+        return ForwardPass(plan, self, inputs, work, "running", _ALL)
 
     def as_batch(
         self, plan: Plan, inputs: Array, work: Workspace, rows: slice = _ALL
     ) -> "ForwardPass":
         """Of the `rows`. Batch normalisation takes its moments from all the inputs."""
         if self.torso.batch_norm:
-            return ForwardPass(plan, self, inputs, work, True, rows)
+            return ForwardPass(plan, self, inputs, work, "batch", rows)
         return self(plan, inputs[rows], work)
+
+    def as_last_batch(self, plan: Plan, inputs: Array, work: Workspace) -> "ForwardPass":
+        """With the moments that `as_batch` took."""
+        return ForwardPass(plan, self, inputs, work, "latest", _ALL)
 
     def views(self) -> Iterator[tuple[str, Array]]:
         for index, layer in enumerate(self.layers):
@@ -129,7 +135,7 @@ class ForwardPass:
         network: Network,
         inputs: Array,
         work: Workspace,
-        by_batch: bool,
+        moments: Moments,
         rows: slice,
     ) -> None:
         batch, self._network = len(inputs), network
@@ -141,7 +147,7 @@ class ForwardPass:
         for i, layer in enumerate(network.hidden):
             memory = partial(work.matrix, layer=i, shape=(batch, layer.width))
             wanted = rows if layer is network.hidden[-1] else _ALL
-            activation = Activation(network.torso, layer, memory, by_batch, wanted)
+            activation = Activation(network.torso, layer, memory, moments, wanted)
             layer.forward(plan, self._x[i], activation.z, activation.finish_forward)
             activation.forward(plan)
             self._x.append(activation.y[wanted])

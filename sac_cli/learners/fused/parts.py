@@ -13,13 +13,15 @@ from sac_cli.learners.fused.equations import Q
 from sac_cli.learners.fused.kernels import heads
 from sac_cli.learners.fused.kernels.products import zeros
 from sac_cli.learners.fused.network import Adam, ForwardPass, Network, Parameters, Workspace
+from sac_cli.learners.fused.policy_heads import PolicyHead, Sample
 from sac_cli.state import Array
 
 
 class CriticHead(Protocol):
     def q(self, plan: Plan, outputs: ForwardPass) -> Q: ...
 
-    def soft_value(self, plan: Plan, q: Sequence[Any], log_prob: Array, alpha: Array) -> Any: ...
+    def soft_value(self, plan: Plan, q: Sequence[Any], sample: Sample, alpha: Array) -> Any:
+        """`q` has both critics' for each candidate."""
 
     def certain(self, value: Array) -> Any: ...
 
@@ -31,11 +33,16 @@ class CriticHead(Protocol):
 
 
 class ScalarHead:
-    soft_value = staticmethod(equations.soft_value)
     q_loss = staticmethod(equations.squared_error)
 
     def q(self, plan: Plan, outputs: ForwardPass) -> Q:
         return outputs
+
+    def soft_value(
+        self, plan: Plan, q: Sequence[Sequence[Q]], sample: Sample, alpha: Array
+    ) -> Array:
+        values = [equations.soft_value(plan, each, sample.log_prob, alpha) for each in q]
+        return sample.expect(plan, values)
 
     def certain(self, value: Array) -> Array:
         return value
@@ -84,6 +91,7 @@ class TargetQ:
     targets: list[Network]
     head: CriticHead
     policy: Network
+    policy_head: PolicyHead
     learned = ()  # It has no network of its own to train.
 
     def estimate(
@@ -96,13 +104,13 @@ class TargetQ:
         work: Workspace,
     ) -> tuple[Any, Array]:
         """The second half of the critics' `inputs` is for those at the next state."""
-        action, log_prob = equations.sample(
-            plan, self.policy(plan, observation, work).output, noise
-        )
-        rows = slice(len(action), None)
-        equations.join(plan, observation, action, inputs[rows])
-        q = [self.head.q(plan, net.as_batch(plan, inputs, work, rows)) for net in self.targets]
-        return self.head.soft_value(plan, q, log_prob, alpha), inputs
+        sample = self.policy_head(plan, self.policy(plan, observation, work), noise, observation)
+        rows = slice(len(observation), None)
+        drawn = equations.join(plan, observation, sample.action, inputs[rows])
+        q = [[self.head.q(plan, net.as_batch(plan, inputs, work, rows)) for net in self.targets]]
+        for _ in sample.others(plan, drawn):
+            q.append([self.head.q(plan, n.as_last_batch(plan, drawn, work)) for n in self.targets])
+        return self.head.soft_value(plan, q, sample, alpha), inputs
 
     def value_loss(self, *_: object) -> None:
         pass
@@ -124,6 +132,7 @@ class FixedTemperature:
 class LearnedTemperature:
     log_alpha: Parameters
     target_entropy: float
+    choice_entropy: float
 
     @property
     def learned(self) -> list[Parameters]:
@@ -134,8 +143,9 @@ class LearnedTemperature:
         plan.call(heads.exponential, self.log_alpha.memory, alpha)
         return alpha
 
-    def alpha_loss(self, plan: Plan, entropy: Array, report: Array) -> None:
-        plan.call(heads.alpha_loss, self.log_alpha.memory, entropy, self.target_entropy, report)
+    def alpha_loss(self, plan: Plan, entropy: Array, sample: Sample, report: Array) -> None:
+        target = self.target_entropy, self.choice_entropy, sample.entropy_masked
+        plan.call(heads.alpha_loss, self.log_alpha.memory, entropy, *target, report)
 
 
 @dataclass
@@ -151,6 +161,7 @@ class Acting:
 @dataclass
 class Agent:
     policy: Network
+    policy_head: PolicyHead
     critics: list[Network]
     critic_head: CriticHead
     next_value: TargetV | TargetQ

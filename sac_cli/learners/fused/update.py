@@ -4,6 +4,8 @@ This runs once. Memory never moves, so the kernel calls are only written down, i
 update repeats them. With no autograd, each loss is followed by its way back.
 """
 
+from itertools import chain
+
 from sac_cli.jit.plan import Plan
 from sac_cli.learners.contract import Batch
 from sac_cli.learners.fused import equations
@@ -21,7 +23,8 @@ def update(
     head, alpha = agent.critic_head, agent.temperature.alpha(plan.section("alpha"))
 
     # Evaluate: move the critics toward the soft Bellman backup.
-    own, inputs = slice(len(action)), zeros(2 * len(action), observation.shape[1] + action.shape[1])
+    size, width = len(action), agent.critics[0].widths[0]
+    own, inputs = slice(size), zeros(2 * size, width)
     equations.join(plan.section("q_target"), observation, action, inputs[own])
     next_value, inputs = agent.next_value.estimate(
         plan, inputs, next_observation, noise[-1], alpha, work[0]
@@ -34,18 +37,26 @@ def update(
 
     # Improve: move the policy toward exp(Q/α).
     policy = agent.policy.as_batch(plan.section("improve"), observation, policy_work := Workspace())
-    sampled_action, log_prob = equations.sample(plan, policy.output, noise[0])
-    inputs = equations.join(plan, observation, sampled_action)
-    q = [head.q(plan, critic(plan, inputs, Workspace())) for critic in agent.critics]
-    soft_value = equations.soft_value(plan, q, log_prob, alpha)
-    equations.policy_loss(plan, q, soft_value, log_prob, report.policy_loss)
-    d_action = [each.backward_to_action(plan, sampled_action.shape[1]) for each in q]
-    equations.sample_backward(plan, policy, noise[0], sampled_action, d_action, alpha)
+    sample = agent.policy_head(plan, policy, noise[0], observation, compare=True)
+    inputs = equations.join(plan, observation, sample.action, zeros(size, width))
+    q, spare = list[list[equations.Q]](), Workspace()
+    for _ in chain([None], sample.others(plan, inputs)):
+        # Only a pass that will go back needs its activations kept.
+        passes = (
+            c(plan, inputs, Workspace() if sample.goes_back(len(q)) else spare)
+            for c in agent.critics
+        )
+        q.append([head.q(plan, each) for each in passes])
+    values = [equations.soft_value(plan, each, sample.log_prob, alpha) for each in q]
+    soft_value = sample.expect(plan, values)
+    for each in q[: sample.averaged]:
+        equations.policy_loss(plan, each, soft_value, sample.log_prob, report.policy_loss)
+    sample.backward(plan, q, values, alpha)
     policy.backward_to_weights(plan)
 
     # V and α, where they are learned, learn from the same sampled actions.
     agent.next_value.value_loss(plan, observation, soft_value, report.value_loss, policy_work)
-    agent.temperature.alpha_loss(plan, report.entropy, report.alpha_loss)
+    agent.temperature.alpha_loss(plan, report.entropy, sample, report.alpha_loss)
 
     # Every gradient was taken at the same parameters. Only now do they change.
     for i, critic in enumerate(agent.critics):

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from sac_cli.learners.torch import equations
+from sac_cli.learners.torch.policy_heads import Sample
 
 Distribution = tuple[Tensor, Tensor]
 
@@ -22,8 +23,9 @@ class CategoricalHead:
     def q(self, outputs: Tensor) -> Tensor:
         return mean(outputs, self.atoms)
 
-    def soft_value(self, outputs: Tensor, log_prob: Tensor, alpha: Tensor) -> Distribution:
-        return soft_value(outputs, self.atoms, log_prob, alpha)
+    def soft_value(self, outputs: Tensor, sample: Sample, alpha: Tensor) -> Distribution:
+        values, probabilities = soft_value(outputs, self.atoms, sample.log_prob, alpha)
+        return values, sample.expect(probabilities)
 
     def certain(self, value: Tensor) -> Distribution:
         return value[:, None], torch.ones_like(value[:, None])

@@ -54,6 +54,11 @@ def policy_loss(soft_value: Tensor) -> Tensor:
     return -soft_value.mean()
 
 
-def alpha_loss(log_alpha: Tensor, log_prob: Tensor, target_entropy: float) -> Tensor:
+def choice_loss(log_p: Tensor, q: Tensor, alpha: Tensor) -> Tensor:
+    """The same for discrete choices, as a sum. Both are of shape (batch, branches, choices)."""
+    return (log_p.exp() * (alpha * log_p - q)).sum(dim=(1, 2)).mean()
+
+
+def alpha_loss(log_alpha: Tensor, log_prob: Tensor, target_entropy: Tensor | float) -> Tensor:
     """The second paper's equation 18, in log α: α rises while the entropy is below its target."""
     return -log_alpha * (log_prob.detach().mean() + target_entropy)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sac_cli.agent.own_encoder import OwnEncoder
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import CRITICS, LOG_ALPHA, acting_network, target_of, torso_of
 from sac_cli.errors import UsageError
@@ -18,9 +19,11 @@ from sac_cli.learners.contract import (
     absent_losses,
     noise_shape,
 )
-from sac_cli.learners.torch import equations, parts
+from sac_cli.learners.torch import parts
 from sac_cli.learners.torch.categorical import CategoricalHead
+from sac_cli.learners.torch.encoder import Encoder
 from sac_cli.learners.torch.networks import Networks
+from sac_cli.learners.torch.policy_heads import Choices, PolicyHead, SquashedGaussian
 from sac_cli.learners.torch.update import update
 from sac_cli.state import Array, State, Weights
 
@@ -28,14 +31,20 @@ _MOMENTS = {"first_moment": "exp_avg", "second_moment": "exp_avg_sq"}
 
 
 class TorchLearner:
-    def __init__(self, spec: AgentSpec, optimisation: Optimisation, weights: Weights) -> None:
+    def __init__(
+        self,
+        spec: AgentSpec,
+        optimisation: Optimisation,
+        weights: Weights,
+        own: OwnEncoder | None = None,
+    ) -> None:
         self.device = torch.device(optimisation.device)
         self.noise_shape = noise_shape(spec, optimisation.batch_size)
-        self.batch = Batch.zeros(optimisation.batch_size, spec.observation_size, spec.action_size)
+        self.batch = Batch.zeros(optimisation.batch_size, spec.layout.size, spec.action_size)
         self.absent_losses, self.updates = absent_losses(spec), 0
         self._optimisation = optimisation
-        self._slices: list[tuple[str, Tensor, int]] = []  # See `Networks.slices`.
-        self._agent = self._make_agent(spec, optimisation, weights)
+        self._slices: list[tuple[str, Tensor, int | slice | None]] = []  # See `Networks.slices`.
+        self._agent = self._make_agent(spec, optimisation, weights, own)
         precision = torch.float32 if self.device.type == "mps" else torch.float64
         self._totals = torch.zeros(len(Statistics._fields), dtype=precision, device=self.device)
         self._latest = dict(zip(Statistics._fields, self._totals.clone(), strict=True))
@@ -43,22 +52,33 @@ class TorchLearner:
         torch.set_num_threads(optimisation.threads)
 
     def _make_agent(
-        self, spec: AgentSpec, optimisation: Optimisation, weights: Weights
+        self, spec: AgentSpec, optimisation: Optimisation, weights: Weights, own: OwnEncoder | None
     ) -> parts.Agent:
         def networks(*names: str) -> Networks:
             made = Networks(names, weights, torso_of(spec, names[0]))
             self._slices += made.to(self.device).slices()
             return made
 
+        def encoder(prefix: str = "") -> Encoder:
+            made = Encoder(spec, weights, own, prefix)
+            self._slices += made.to(self.device).slices()
+            return made
+
         def learned() -> parts.LearnedTemperature:
             log_alpha = self._tensor(weights[LOG_ALPHA]).clone()[None].requires_grad_()
             self._slices.append((LOG_ALPHA, log_alpha, 0))
-            return parts.LearnedTemperature(log_alpha, spec.temperature.target_entropy or 0)
+            target, share = spec.temperature.target_entropy, spec.temperature.choice_entropy
+            return parts.LearnedTemperature(log_alpha, target or 0, share)
 
         heads: dict[str, Callable[[], parts.CriticHead]] = {
             "scalar": parts.ScalarHead,
             "categorical": lambda: CategoricalHead(self._tensor(spec.critic_head.atoms())),
         }
+        policy_heads: dict[str, Callable[[], PolicyHead]] = {
+            "squashed_gaussian": SquashedGaussian,
+            "choices": lambda: Choices(spec.spaces.action, self.device),
+        }
+        policy_head = policy_heads[spec.policy_head.kind]()
         policy, critics, head = (
             networks("policy"),
             networks(*CRITICS),
@@ -67,7 +87,7 @@ class TorchLearner:
         targets = networks(*map(target_of, spec.next_value.networks)).requires_grad_(False)
         next_values: dict[str, Callable[[], parts.TargetV | parts.TargetQ]] = {
             "target_v": lambda: parts.TargetV(networks("value"), targets, head),
-            "target_q": lambda: parts.TargetQ(critics, targets, head, policy),
+            "target_q": lambda: parts.TargetQ(critics, targets, head, policy, policy_head),
         }
         alpha = torch.tensor(spec.temperature.value, device=self.device)
         temperatures: dict[str, Callable[[], parts.FixedTemperature | parts.LearnedTemperature]] = {
@@ -76,21 +96,36 @@ class TorchLearner:
         }
         next_value = next_values[spec.next_value.kind]()
         temperature = temperatures[spec.temperature.kind]()
-        acting = parts.Acting(policy, spec.acting.tau)
+        acting = parts.Acting(policy, seeing := encoder(), spec.acting.tau)
         if acting.tau:
             acting.network = networks(acting_network(spec)).requires_grad_(False)
+            acting.encoder = encoder(target_of("")).requires_grad_(False)
         trained = {id(p): p for _, p, _ in self._slices if p.requires_grad}.values()
         fused = self.device.type in ("cpu", "cuda")
         adam = torch.optim.Adam(
             list(trained), optimisation.lr, ADAM_BETAS, ADAM_EPSILON, fused=fused
         )
         scale, tau = spec.rewards.scale, optimisation.tau
-        return parts.Agent(policy, critics, head, next_value, temperature, acting, adam, scale, tau)
+        return parts.Agent(
+            seeing,
+            policy,
+            policy_head,
+            critics,
+            head,
+            next_value,
+            temperature,
+            acting,
+            adam,
+            scale,
+            tau,
+        )
 
     def update(self, batch: Batch, noise: Array) -> None:
         self.updates += 1
+        self._agent.adam.param_groups[0]["lr"] = self._optimisation.lr_at(self.updates)
         tensors, due = [*map(self._tensor, batch)], self._optimisation.due(self.updates)
-        self._latest |= update(self._agent, tensors, self._tensor(noise), due)
+        with self._agent.encoder.learning(self.updates):
+            self._latest |= update(self._agent, tensors, self._tensor(noise), due)
         self._totals += self._figures()
 
     def _figures(self) -> Tensor:
@@ -98,8 +133,10 @@ class TorchLearner:
 
     def act(self, observations: Array, noise: Array) -> Array:
         with torch.inference_mode():
-            head = self._agent.acting.network(self._tensor(observations))[0]
-            return equations.sample(head, self._tensor(noise))[0].cpu().numpy()
+            seen = self._agent.acting.encoder(self._tensor(observations))
+            head = self._agent.acting.network(seen.policy)[0]
+            sample = self._agent.policy_head.sample(head, self._tensor(noise), seen.mask)
+            return sample.actions[0].cpu().numpy()
 
     def statistics(self) -> Statistics:
         return Statistics(*self._figures().tolist())
@@ -134,7 +171,8 @@ class TorchLearner:
             for name, parameter, member in self._slices:
                 parameter[member] = self._tensor(state["weights"][name])
                 if adam := self._adam_state(parameter):
-                    adam["step"].fill_(self.updates if name.startswith(CRITICS) else improvements)
+                    always = name.startswith((*CRITICS, "encoder"))
+                    adam["step"].fill_(self.updates if always else improvements)
                     for moment, key in _MOMENTS.items():
                         adam[key][member] = self._tensor(state[moment][name])
 
@@ -156,7 +194,7 @@ class TorchLearner:
     def _export(self, pick: Callable[[Tensor], Tensor | None]) -> Weights:
         picked = ((name, pick(parameter), member) for name, parameter, member in self._slices)
         return {
-            name: tensor[member].detach().cpu().numpy().copy()
+            name: tensor[member].detach().float().cpu().numpy().copy()
             for name, tensor, member in picked
             if tensor is not None
         }

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from sac_cli.agent.spec import Torso
 from sac_cli.agent.weights import MOMENTS_RATE, NORM_EPSILON, layers_of
+from sac_cli.learners.contract import Moments
 from sac_cli.state import Weights
 
 
@@ -22,10 +23,10 @@ class BatchNorm(nn.Module):
         )
         self.mean.requires_grad = self.variance.requires_grad = False
 
-    def forward(self, z: Tensor, by_batch: bool, frozen: bool) -> Tensor:
-        if by_batch:
+    def forward(self, z: Tensor, moments: Moments, frozen: bool) -> Tensor:
+        if moments == "batch":
             self._latest = torch.var_mean(z, dim=1, correction=0)
-        variance, mean = self._latest if by_batch else (self.variance, self.mean)
+        variance, mean = (self.variance, self.mean) if moments == "running" else self._latest
         factor = (self.gain.detach() if frozen else self.gain) / (variance + NORM_EPSILON).sqrt()
         return (z - mean[:, None]) * factor[:, None]
 
@@ -50,19 +51,23 @@ class Networks(nn.Module):
         self._norms = nn.ModuleList(self.norms)
 
     def forward(self, x: Tensor, frozen: bool = False) -> Tensor:
-        """From (batch, features) to (networks, batch, outputs), each row on its own.
+        """From (..., features) to (networks, ..., outputs), each row on its own.
 
         With `frozen`, gradients reach the inputs but not these networks' parameters.
         """
-        return self._apply_to(x, by_batch=False, frozen=frozen)
+        return self._apply_to(x, "running", frozen)
 
     def as_batch(self, x: Tensor, beside: Tensor | None = None) -> Tensor:
         """Batch normalisation takes its moments from these rows, and from any `beside` them."""
         rows = torch.cat([x, beside]) if self.norms and beside is not None else x
-        return self._apply_to(rows, by_batch=True, frozen=False)[:, : len(x)]
+        return self._apply_to(rows, "batch")[:, : len(x)]
 
-    def _apply_to(self, x: Tensor, by_batch: bool, frozen: bool) -> Tensor:
-        x = x.expand(len(self.names), -1, -1)
+    def as_last_batch(self, x: Tensor) -> Tensor:
+        """With the moments that `as_batch` took."""
+        return self._apply_to(x, "latest")
+
+    def _apply_to(self, x: Tensor, moments: Moments, frozen: bool = False) -> Tensor:
+        rows, x = x.shape[:-1], x.flatten(end_dim=-2).expand(len(self.names), -1, -1)
         for index, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             if frozen:
                 weight, bias = weight.detach(), bias.detach()
@@ -70,10 +75,10 @@ class Networks(nn.Module):
                 x = nn.functional.layer_norm(x, x.shape[-1:], eps=NORM_EPSILON)
             x = self.activation(x) if index else x
             if index < len(self.norms):
-                x = self.norms[index](x @ weight.mT, by_batch, frozen) + bias.unsqueeze(1)
+                x = self.norms[index](x @ weight.mT, moments, frozen) + bias.unsqueeze(1)
             else:
                 x = torch.baddbmm(bias.unsqueeze(1), x, weight.mT)
-        return x
+        return torch.unflatten(x, 1, rows)
 
     def settle(self) -> None:
         """After each step. Normalised units ignore their weights' length, but Adam does not."""

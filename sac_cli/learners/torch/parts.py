@@ -7,11 +7,13 @@ import torch
 from torch import Tensor
 
 from sac_cli.learners.torch import equations
+from sac_cli.learners.torch.encoder import Encoder, Seen
 from sac_cli.learners.torch.networks import Networks
+from sac_cli.learners.torch.policy_heads import PolicyHead, Sample
 
 
 def join(observation: Tensor, action: Tensor) -> Tensor:
-    return torch.cat([observation, action], dim=-1)
+    return torch.cat([observation.expand(*action.shape[:-1], -1), action], dim=-1)
 
 
 class CriticHead(Protocol):
@@ -19,7 +21,7 @@ class CriticHead(Protocol):
 
     def q(self, outputs: Tensor) -> Tensor: ...
 
-    def soft_value(self, outputs: Tensor, log_prob: Tensor, alpha: Tensor) -> Any: ...
+    def soft_value(self, outputs: Tensor, sample: Sample, alpha: Tensor) -> Any: ...
 
     def certain(self, value: Tensor) -> Any: ...
 
@@ -34,8 +36,8 @@ class ScalarHead:
     def q(self, outputs: Tensor) -> Tensor:
         return outputs[..., 0]
 
-    def soft_value(self, outputs: Tensor, log_prob: Tensor, alpha: Tensor) -> Tensor:
-        return equations.soft_value(self.q(outputs), log_prob, alpha)
+    def soft_value(self, outputs: Tensor, sample: Sample, alpha: Tensor) -> Tensor:
+        return sample.expect(equations.soft_value(self.q(outputs), sample.log_prob, alpha))
 
     def certain(self, value: Tensor) -> Tensor:
         return value
@@ -60,9 +62,9 @@ class TargetV:
         return [self.trained]
 
     def estimate(
-        self, inputs: Tensor, observation: Tensor, noise: Tensor, alpha: Tensor
+        self, inputs: Tensor, seen: Seen, noise: Tensor, alpha: Tensor
     ) -> tuple[Any, None]:
-        return self.head.certain(self.targets.as_batch(observation)[0, :, 0]), None
+        return self.head.certain(self.targets.as_batch(seen.critics)[0, :, 0]), None
 
     def value_loss(self, observation: Tensor, soft_value: Tensor) -> Tensor:
         return equations.value_loss(self.trained.as_batch(observation)[0, :, 0], soft_value)
@@ -76,16 +78,20 @@ class TargetQ:
     targets: Networks
     head: CriticHead
     policy: Networks
+    policy_head: PolicyHead
     learned = ()  # It has no network of its own to train.
 
     def estimate(
-        self, inputs: Tensor, observation: Tensor, noise: Tensor, alpha: Tensor
+        self, inputs: Tensor, seen: Seen, noise: Tensor, alpha: Tensor
     ) -> tuple[Any, Tensor]:
         """With the critics' inputs there. Those and the batch's `inputs` are normalised together:
         the policy's actions are distributed unlike the buffer's."""
-        action, log_prob = equations.sample(self.policy(observation)[0], noise)
-        outputs = self.targets.as_batch(next_inputs := join(observation, action), beside=inputs)
-        return self.head.soft_value(outputs, log_prob, alpha), next_inputs
+        sample = self.policy_head.sample(self.policy(seen.policy)[0], noise, seen.mask)
+        candidates = join(seen.critics, sample.actions)
+        outputs = self.targets.as_batch(candidates[0], beside=inputs)[:, None]
+        if len(candidates) > 1:
+            outputs = torch.cat([outputs, self.targets.as_last_batch(candidates[1:])], dim=1)
+        return self.head.soft_value(outputs, sample, alpha), candidates[0]
 
     def value_loss(self, observation: Tensor, soft_value: Tensor) -> Tensor:
         return soft_value.new_zeros(())
@@ -98,37 +104,43 @@ class FixedTemperature:
     def alpha(self) -> Tensor:
         return self.value
 
-    def alpha_loss(self, log_prob: Tensor) -> Tensor:
-        return log_prob.new_zeros(())
+    def alpha_loss(self, sample: Sample) -> Tensor:
+        return sample.log_prob.new_zeros(())
 
 
 @dataclass
 class LearnedTemperature:
     log_alpha: Tensor
     target_entropy: float
+    choice_entropy: float
 
     def alpha(self) -> Tensor:
         return self.log_alpha.detach().exp().squeeze()
 
-    def alpha_loss(self, log_prob: Tensor) -> Tensor:
-        return equations.alpha_loss(self.log_alpha.squeeze(), log_prob, self.target_entropy)
+    def alpha_loss(self, sample: Sample) -> Tensor:
+        target = self.target_entropy - self.choice_entropy * sample.entropy_masked
+        return equations.alpha_loss(self.log_alpha.squeeze(), sample.log_prob, target)
 
 
 @dataclass
 class Acting:
-    """Without a `tau`, the network is the policy itself."""
+    """Without a `tau`, the network and the encoder are those that learn."""
 
     network: Networks
+    encoder: Encoder
     tau: float | None
 
-    def follow(self, policy: Networks) -> None:
+    def follow(self, policy: Networks, encoder: Encoder) -> None:
         if self.tau:
             self.network.follow(policy, self.tau)
+            self.encoder.follow(encoder, self.tau)
 
 
 @dataclass
 class Agent:
+    encoder: Encoder
     policy: Networks
+    policy_head: PolicyHead
     critics: Networks
     critic_head: CriticHead
     next_value: TargetV | TargetQ

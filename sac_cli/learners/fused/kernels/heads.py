@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sac_cli.agent.weights import LOG_STD_MAX, LOG_STD_MIN
-from sac_cli.jit.kernels import DOUBLES, FLOAT, MATRIX, ROW, helper, kernel
+from sac_cli.jit.kernels import DOUBLES, FLOAT, INT, MATRIX, ROW, helper, kernel
 from sac_cli.learners.fused.kernels.optimiser import GRADIENT, VALUE
 from sac_cli.state import Array
 
@@ -25,7 +25,7 @@ def _clamp(log_std: float) -> float:
 
 @kernel(MATRIX, MATRIX, MATRIX)
 def join(observation: Array, action: Array, inputs: Array) -> None:
-    size = observation.shape[1]
+    size = inputs.shape[1] - action.shape[1]  # A mask may follow.
     for i in range(len(inputs)):
         for j in range(size):
             inputs[i, j] = observation[i, j]
@@ -33,10 +33,10 @@ def join(observation: Array, action: Array, inputs: Array) -> None:
             inputs[i, size + j] = action[i, j]
 
 
-@kernel(MATRIX, MATRIX, MATRIX, ROW)
-def sample(head: Array, noise: Array, action: Array, log_prob: Array) -> None:
-    batch, size = noise.shape
-    for i in range(batch):
+@kernel(INT, MATRIX, MATRIX, MATRIX, ROW)
+def sample(size: int, head: Array, noise: Array, action: Array, log_prob: Array) -> None:
+    """Of the first `size` entries of the action."""
+    for i in range(len(noise)):
         density = 0.0
         for j in range(size):
             log_std, epsilon = _clamp(head[i, size + j]), noise[i, j]
@@ -48,12 +48,19 @@ def sample(head: Array, noise: Array, action: Array, log_prob: Array) -> None:
         log_prob[i] = density - size * _LOG_NORMALISER
 
 
-@kernel(MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, ROW, MATRIX)
+@kernel(INT, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, ROW, MATRIX)
 def sample_backward(
-    head: Array, noise: Array, action: Array, d_a1: Array, d_a2: Array, alpha: Array, d_head: Array
+    size: int,
+    head: Array,
+    noise: Array,
+    action: Array,
+    d_a1: Array,
+    d_a2: Array,
+    alpha: Array,
+    d_head: Array,
 ) -> None:
     """The policy loss's gradient at the policy's output, from each critic's at the action."""
-    batch, size = noise.shape
+    batch = len(noise)
     d_log_prob = alpha[0] / batch
     for i in range(batch):
         for j in range(size):
@@ -113,9 +120,11 @@ def exponential(log_alpha: Array, alpha: Array) -> None:
     alpha[0] = math.exp(log_alpha[VALUE, 0])
 
 
-@kernel(MATRIX, ROW, FLOAT, ROW)
-def alpha_loss(log_alpha: Array, entropy: Array, target_entropy: float, report: Array) -> None:
-    log_alpha[GRADIENT, 0] = excess = entropy[0] - target_entropy
+@kernel(MATRIX, ROW, FLOAT, FLOAT, ROW, ROW)
+def alpha_loss(
+    log_alpha: Array, entropy: Array, target: float, share: float, masked: Array, report: Array
+) -> None:
+    log_alpha[GRADIENT, 0] = excess = entropy[0] - (target - share * masked[0])
     report[0] = log_alpha[VALUE, 0] * excess
 
 

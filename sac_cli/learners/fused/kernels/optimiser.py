@@ -20,11 +20,11 @@ _RATE1, _RATE2, _EPSILON = np.array([1 - _BETA1, 1 - _BETA2, ADAM_EPSILON], np.f
 _NEGLIGIBLE, _ZERO = np.array([1e-30, 0], np.float32)
 
 
-@kernel(MATRIX, FLOAT, DOUBLES)
-def adam_step(memory: Array, learning_rate: float, step: NDArray[np.float64]) -> None:
+@kernel(MATRIX, ROW, DOUBLES)
+def adam_step(memory: Array, learning_rate: Array, step: NDArray[np.float64]) -> None:
     values, gradients = memory[VALUE], memory[GRADIENT]
     first_moments, second_moments = memory[FIRST_MOMENT], memory[SECOND_MOMENT]
-    size = np.float32(learning_rate / (1 - math.pow(_BETA1, step[0])))
+    size = np.float32(learning_rate[0] / (1 - math.pow(_BETA1, step[0])))
     unbias = np.float32(1 / math.sqrt(1 - math.pow(_BETA2, step[0])))
     for i in range(len(values)):
         gradient = gradients[i]

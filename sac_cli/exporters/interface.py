@@ -1,0 +1,101 @@
+"""What an exported policy takes and gives."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sac_cli.agent import steps
+from sac_cli.agent.policy import Policy
+from sac_cli.envs.spaces.actions import ActionPart
+from sac_cli.envs.spaces.masks import MASK
+from sac_cli.envs.spaces.observations import Part
+
+OBSERVATION, REMEMBERED = "observation", "past_action"
+
+
+class Port(NamedTuple):
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]  # After the batch.
+    contents: tuple[str, ...] = ()
+
+
+def input_name(image: Part) -> str:
+    return ".".join((OBSERVATION, *map(str, image.path))) if image.path else "image"
+
+
+def output_name(part: ActionPart) -> str:
+    return ".".join(("action", *map(str, part.path)))
+
+
+def input_type(policy: Policy) -> np.dtype[Any]:
+    """float32, unless its steps are too coarse for an entry that varies as little as 1e9 ± 1."""
+    mean, scale = units(policy)
+    coarse = np.spacing(abs(mean).astype(np.float32)) * scale > 0.5  # In standard deviations.
+    return np.dtype(np.float64 if coarse.any() else np.float32)
+
+
+def units(policy: Policy) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the inverse deviation of the vectors, as far as the policy knows them."""
+    first = policy.steps[0]
+    for step in first.vectors if isinstance(first, steps.SideBySide) else [first]:
+        if isinstance(step, steps.Standardise):
+            return step.mean, step.scale
+    return np.zeros(1), np.ones(1)
+
+
+def inputs(policy: Policy) -> Iterator[Port]:
+    layout = policy.layout
+    if layout.policy_width:
+        yield Port(OBSERVATION, input_type(policy), (layout.policy_width,), (*_contents(policy),))
+    for part, _, _ in layout.cameras:
+        assert part.image is not None
+        port = Port(input_name(part), np.dtype(part.image.dtype), part.shape)
+        if layout.history > 1:
+            port = port._replace(shape=(layout.history, *part.shape), contents=("oldest first",))
+        yield port
+    if policy.needs_mask:
+        yield Port(MASK, np.dtype(bool), (policy.spaces.action.choices,), _choices(policy))
+
+
+def outputs(policy: Policy) -> Iterator[Port]:
+    for part in policy.spaces.action.parts:
+        is_whole = part.counts or part.is_rounded
+        yield Port(output_name(part), np.dtype("i8" if is_whole else "f4"), part.shape)
+    if policy.layout.history > 1:
+        advice = (
+            f"For the next calls' {OBSERVATION}.",
+            "Before an episode's start, repeat its first observation, with zeros for this.",
+        )
+        yield Port(REMEMBERED, np.dtype("f4"), (policy.spaces.action.size,), advice)
+
+
+def describe(policy: Policy) -> Iterator[str]:
+    for kind, ports in (("Input ", inputs(policy)), ("Output", outputs(policy))):
+        for name, dtype, shape, contents in ports:
+            yield f"{kind}  {name:<11}  {dtype}, ({', '.join(map(str, ('batch', *shape)))})"
+            yield from (f"          {line}" for line in contents)
+
+
+def _contents(policy: Policy) -> Iterator[str]:
+    layout, start = policy.layout, 0
+    ages = range(layout.history - 1, -1, -1)
+    stretches = [
+        (part.size, part.name + ", one-hot" * (part.kind == "discrete"), age)
+        for age in ages
+        for part in policy.spaces.observation.parts
+        if not part.image
+    ]
+    stretches += [(policy.spaces.action.size, REMEMBERED, age) for age in ages if age]
+    for size, name, age in stretches:
+        yield f"[{start}:{(start := start + size)}] {name}" + f", at step t-{age}" * bool(age)
+
+
+def _choices(policy: Policy) -> tuple[str, ...]:
+    space = policy.spaces.action
+    return tuple(
+        f"[{at.start - space.continuous}:{at.stop - space.continuous}] {part}"
+        for part, at in space.places.items()
+        if part.counts
+    )

@@ -1,0 +1,95 @@
+"""From a batch's rows to what the policy and the critics take."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sac_cli.agent.convolutions import convolutions
+from sac_cli.agent.layout import Camera
+from sac_cli.agent.own_encoder import OwnEncoder
+from sac_cli.agent.spec import AgentSpec
+from sac_cli.agent.weights import NORM_EPSILON, OWN_ENCODER, layers_of
+from sac_cli.state import Weights
+
+
+class Seen(NamedTuple):
+    policy: Tensor
+    critics: Tensor
+    mask: Tensor
+
+
+class _Convolutions(nn.Module):
+    def __init__(self, network: str, camera: Camera, weights: Weights) -> None:
+        super().__init__()
+        self.network, self.camera = network, camera
+        self._strides = [layer.stride for layer in convolutions(camera.shape)[0]]
+        self.weights, self.biases = (
+            nn.ParameterList(map(torch.tensor, each))
+            for each in zip(*layers_of(weights, network), strict=True)
+        )
+
+    def forward(self, rows: Tensor) -> Tensor:
+        x = (rows[:, self.camera.columns] / 255).sub_(0.5).view(-1, *self.camera.shape)
+        for weight, bias, stride in zip(self.weights, self.biases, self._strides, strict=False):
+            x = functional.conv2d(x, weight, bias, stride).relu_()
+        x = functional.linear(x.flatten(1), self.weights[-1], self.biases[-1])
+        return functional.layer_norm(x, x.shape[-1:], eps=NORM_EPSILON).tanh()
+
+
+class Encoder(nn.Module):
+    """The critics' loss trains it, as in DrQ. So does the policy's if the critics see more, since
+    they may then have no use for what the policy needs."""
+
+    def __init__(
+        self, spec: AgentSpec, weights: Weights, own: OwnEncoder | None, prefix: str = ""
+    ) -> None:
+        super().__init__()
+        self._layout, self._prefix = spec.layout, prefix
+        self._is_asymmetric = spec.spaces != spec.spaces.deployed()
+        self.own = own.loaded(weights, prefix + OWN_ENCODER, spec.layout).eval() if own else None
+        self._cameras = [_Convolutions(prefix + n, c, weights) for n, c in spec.cameras.items()]
+        self._registered = nn.ModuleList(self._cameras)
+
+    def forward(self, rows: Tensor) -> Seen:
+        layout = self._layout
+        policy = [self.own(rows) if self.own else rows[:, : layout.policy_width]]
+        critics = [*policy, rows[:, layout.policy_width : layout.critic_width]]
+        for network in self._cameras:
+            critics.append(network(rows))
+            policy += critics[-1:] * (not network.camera.part.critic_only)
+        shown = torch.cat(policy, dim=1)
+        shown = shown if self._is_asymmetric else shown.detach()
+        return Seen(shown, torch.cat(critics, dim=1), rows[:, layout.mask])
+
+    @contextmanager
+    def learning(self, update: int) -> Iterator[None]:
+        """Dropout in the user's encoder draws by the update's number, so a resume is exact."""
+        if self.own is None:
+            yield
+            return
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(update)
+            self.own.train()
+            yield
+            self.own.eval()
+
+    def follow(self, trained: "Encoder", tau: float) -> None:
+        for (_, ours, _), (_, theirs, _) in zip(self.slices(), trained.slices(), strict=True):
+            ours.copy_(ours.lerp(theirs, tau) if ours.is_floating_point() else theirs)
+
+    def slices(self) -> Iterator[tuple[str, Tensor, slice | None]]:
+        """As `Networks.slices`. A lone number is stored as a row of one."""
+        for name, tensor in (self.own.tensors() if self.own else {}).items():
+            yield (
+                f"{self._prefix}{OWN_ENCODER}.{name}",
+                tensor,
+                slice(None) if tensor.ndim else None,
+            )
+        for each in self._cameras:
+            for index, (weight, bias) in enumerate(zip(each.weights, each.biases, strict=True)):
+                yield f"{each.network}.{index}.weight", weight, slice(None)
+                yield f"{each.network}.{index}.bias", bias, slice(None)

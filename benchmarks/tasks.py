@@ -1,0 +1,54 @@
+"""Tasks that hide something from the policy, or show it only pixels. See docs/results.md."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+
+def pendulum_without_velocity() -> gym.Env[Any, Any]:
+    space = gym.spaces.Box(-1, 1, (2,))
+    return gym.wrappers.TransformObservation(gym.make("Pendulum-v1"), lambda seen: seen[:2], space)
+
+
+class DelayedPendulum(gym.Wrapper[Any, Any, Any, Any]):
+    """An action takes effect two steps later."""
+
+    def __init__(self) -> None:
+        super().__init__(gym.make("Pendulum-v1"))
+
+    def reset(self, **arguments: Any) -> Any:
+        self._waiting = [np.zeros(1, np.float32)] * 2
+        return self.env.reset(**arguments)
+
+    def step(self, action: Any) -> Any:
+        self._waiting.append(action)
+        return self.env.step(self._waiting.pop(0))
+
+
+class CartpolePixels(gym.Env[Any, Any]):
+    """dm-control's cartpole-swingup through its first camera, eight simulator steps to an action.
+
+    Shadows, reflections and multisampling are off, since they take most of a frame's time.
+    """
+
+    action_space = gym.spaces.Box(-1, 1, (1,))
+
+    def __init__(self, side: int = 64) -> None:
+        from dm_control import mujoco, suite
+
+        self.observation_space = gym.spaces.Box(0, 255, (side, side, 3), np.uint8)
+        self._task = suite.load("cartpole", "swingup")
+        model = self._task.physics.model
+        model.vis.quality.offsamples = model.vis.quality.shadowsize = 0
+        model.mat_reflectance[:] = 0
+        self._camera = mujoco.Camera(self._task.physics, side, side, camera_id=0)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        self._task.task.random.seed(seed)
+        self._task.reset()
+        return self._camera.render(), {}
+
+    def step(self, action: Any) -> Any:
+        steps = [self._task.step(action) for _ in range(8)]
+        return self._camera.render(), sum(s.reward for s in steps), False, steps[-1].last(), {}

@@ -7,9 +7,9 @@ defaults:
 
 hydra:
   run:
-    dir: outputs/${sac.task:${env.id}}/${sac.stamp:}  # Also set by out=
+    dir: outputs/${sac.task:${env.id}}/${sac.prefix:${name}}${sac.stamp:}  # Also set by out=
   sweep:
-    dir: outputs/sweeps/${sac.stamp:}  # The same, under -m
+    dir: outputs/sweeps/${sac.prefix:${name}}${sac.stamp:}  # The same, under -m
   output_subdir: null  # No .hydra folder: a run's config.yaml has every setting
   job:
     name: sac-train  # As Slurm lists it

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from sac_cli.errors import RunError, UsageError
 
 if TYPE_CHECKING:
-    from sac_cli.api import load_policy, train
+    from sac_cli.api import load_policy, load_runs, train
 
-__all__ = ["RunError", "UsageError", "load_policy", "train"]
+__all__ = ["RunError", "UsageError", "load_policy", "load_runs", "train"]
 
 
 def __getattr__(name: str) -> Any:

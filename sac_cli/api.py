@@ -1,21 +1,28 @@
 """The Python interface, which does what the commands do."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from sac_cli.agent.policy import Policy
 from sac_cli.config import rules
 from sac_cli.errors import UsageError
+from sac_cli.events import Callback
 from sac_cli.hydra_app.trust import NotPermitted, stored_encoder
 from sac_cli.storage.checkpoint import read_checkpoint
 
 
-def train(env: Any = None, **settings: Any) -> dict[str, Any]:
+def train(
+    env: Any = None, *, callbacks: Sequence[Callback] = (), **settings: Any
+) -> dict[str, Any]:
     """Run what `sac-train` runs, and return the summary with the run's `directory`.
 
     `env` is an id, a function or class that makes the environment, or a whole DictConfig of
     settings from your own Hydra application. The settings are those of the command line,
     dotted or nested: `train("Hopper-v5", alpha=0.2, eval={"every": 5000})`.
+
+    Each of the `callbacks` is called with every one of `sac_cli.events`, and ends the run by
+    returning True.
 
     Raises UsageError before anything is written, and RunError for a run that failed. Ctrl-C saves
     the run and then raises KeyboardInterrupt.
@@ -23,7 +30,17 @@ def train(env: Any = None, **settings: Any) -> dict[str, Any]:
     # A controller that only loads a policy should not wait for Hydra and Gymnasium.
     from sac_cli.runs.launch import launch_from_python
 
-    return launch_from_python(env, settings)
+    return launch_from_python(env, callbacks, settings)
+
+
+def load_runs(*directories: str | os.PathLike[str]) -> dict[str, list[Any]]:
+    """The runs below these as one table, by columns, with a row for each evaluation of each run.
+
+    `pandas.DataFrame(load_runs("outputs"))` is a data frame.
+    """
+    from sac_cli.reports.table import tidy_table
+
+    return tidy_table([rules.path(os.fspath(each)) for each in directories or ["outputs"]])
 
 
 def load_policy(

@@ -36,6 +36,10 @@ class EnvError(RunError):
     """The environment raised an exception or returned something unusable."""
 
 
+class CallbackError(RunError):
+    """A callback of `train` raised an exception."""
+
+
 class DivergenceError(RunError):
     """A loss, a weight or an action stopped being finite."""
 

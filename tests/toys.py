@@ -187,3 +187,40 @@ class OldReset(Slider):
 class BareReset(Slider):
     def reset(self, **arguments):
         return super().reset(**arguments)[0]
+
+
+class Ported(Slider):
+    """Leaves a file for each `port`, and fails if it is in use."""
+
+    def __init__(self, port=0, device="", bonus=0.0):
+        super().__init__()
+        self.port, self.bonus, self.level = Path(f"port-{port}"), bonus, 0
+        self.port.touch(exist_ok=False)
+        Path(f"seen-{port!r}-{device}-{bonus}").touch()
+
+    def step(self, action):
+        observation, reward, *ends, info = super().step(action)
+        info |= {"costs": {"time": self.steps}, "a.b": 2, "level": self.level}
+        return observation, reward + self.bonus, *ends, info
+
+    def harder(self, by):
+        self.level += by
+        return self.level
+
+    def state_dict(self):
+        return self.level
+
+    def load_state_dict(self, level):
+        self.level = level
+
+    def close(self):
+        self.port.unlink()
+
+
+class Bonus(gym.RewardWrapper):
+    def __init__(self, env, amount):
+        super().__init__(env)
+        self.amount = float(amount)
+
+    def reward(self, reward):
+        return reward + self.amount

@@ -11,8 +11,6 @@ from sac_cli.hydra_app.overrides import command
 from sac_cli.hydra_app.trust import permission
 from sac_cli.sweeps.sweep import Sweep
 
-_LEADERS, _FRESH_SEEDS = 3, 5
-
 
 def sweep(line: CommandLine) -> int:
     work = Sweep(line.job_texts, line.project, watch)
@@ -37,7 +35,6 @@ def sweep(line: CommandLine) -> int:
 
 def _conclude(work: Sweep, line: CommandLine) -> int:
     from sac_cli.cli.ranking_view import show_ranking
-    from sac_cli.reports.labels import repeat_command
     from sac_cli.reports.ranking import rank  # SciPy is slow to load, so not before the jobs.
     from sac_cli.reports.results import find_results
 
@@ -53,12 +50,7 @@ def _conclude(work: Sweep, line: CommandLine) -> int:
     if work.is_search:
         show_command("Continue the search with:", _again(work, line))
         if ranking.groups:
-            first = max(result.config.seed for result in results if result.config) + 1
-            seeds = range(first, first + _FRESH_SEEDS)
-            commands = [repeat_command(g.config, seeds) for g in ranking.groups[:_LEADERS]]
-            show_command(
-                "One seed flatters the leaders. Run them again on fresh seeds:", "\n".join(commands)
-            )
+            show_command("The winner's command:", ranking.groups[0].command)
     elif unfinished:
         out.print(
             plain(f"{len(unfinished)} of {len(results)} jobs did not finish."), style="bold red"

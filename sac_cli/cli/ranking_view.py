@@ -7,7 +7,7 @@ from sac_cli.reports.formatting import figure, marked, percent
 from sac_cli.reports.ranking import Group, Ranking
 
 _ROWS = 20
-_IDLE = {"failed": "0", "success": percent(None)}  # A column with nothing else is left out.
+_IDLE = {"failed": "0", "return": "", "success": percent(None)}  # Such columns are left out.
 
 
 def _cells(group: Group) -> dict[str, str]:
@@ -17,6 +17,7 @@ def _cells(group: Group) -> dict[str, str]:
         "mean": marked(group.score.mean, group.cut_off),
         "IQM": marked(group.score.iqm, group.cut_off),
         "95% interval": group.score.interval_text(),
+        "return": "" if group.metric.name == "return" else figure(group.final_mean("return_mean")),
         "length": figure(group.final_mean("length_mean")),
         "success": percent(group.final_mean("success_rate")),
     }
@@ -24,7 +25,7 @@ def _cells(group: Group) -> dict[str, str]:
 
 def show_ranking(ranking: Ranking) -> None:
     for leaderboard in ranking.leaderboards:
-        out.print(plain(f"\n{leaderboard.name}: final return"), style="bold")
+        out.print(plain(f"\n{leaderboard.name}: final {ranking.metric.title}"), style="bold")
         table = Table(box=None, pad_edge=False)
         table.add_column("#", justify="right")
         table.add_column("settings", overflow="fold")

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from sac_cli.cli.console import err, out, plain, run_command
 
 HELP = """
-sac-report: rank runs by final return, and draw their learning curves.
+sac-report: rank runs by their last evaluation, and draw their learning curves.
 
 It groups the runs by the settings in which they differ, seeds aside, and writes
 report.html, report.csv and curves.png.
@@ -20,6 +20,8 @@ Examples
 Settings
   runs=DIR       where to look for runs; several are written [a,b]
   out=DIR        where to write; by default DIR, or for several a new directory
+  metric=NAME    return, success_rate, length or info/NAME, after min: if lower
+                 is better; by default the runs' own eval.metric
   json=false     true prints the ranking as a JSON list and nothing else
 """
 
@@ -32,6 +34,7 @@ def _report(arguments: list[str]) -> int:
     from sac_cli.cli.options import REQUIRED, read_options
     from sac_cli.cli.ranking_view import show_ranking
     from sac_cli.config import rules
+    from sac_cli.config.metric import Metric
     from sac_cli.reports.ranking import rank
     from sac_cli.reports.report import write_report
     from sac_cli.reports.results import find_results
@@ -42,11 +45,12 @@ def _report(arguments: list[str]) -> int:
         "runs": (REQUIRED, _directories),
         "out": (None, rules.path),
         "json": (False, rules.flag),
+        "metric": (None, Metric.parse),
         "trust": (False, rules.flag),
     }
     options = read_options("sac-report", arguments, known)
     roots = options["runs"]
-    ranking = rank(find_results(roots))
+    ranking = rank(find_results(roots), options["metric"])
     target = options["out"] or (
         roots[0] if len(roots) == 1 else Path("outputs", "reports", stamp())
     )

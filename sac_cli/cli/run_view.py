@@ -11,6 +11,7 @@ from rich.text import Text
 
 from sac_cli.cli.console import out, plain, show_command, show_note
 from sac_cli.config import Config
+from sac_cli.config.metric import Metric
 from sac_cli.hydra_app.overrides import command
 from sac_cli.hydra_app.trust import permission
 from sac_cli.learners.backends import Backend
@@ -31,7 +32,7 @@ class RunView(Listener):
         self._last_evaluation: Row | None = None
 
     def started(self, config: Config, directory: Path, backend: Backend, step: int) -> None:
-        self._total = config.total_steps
+        self._total, self._metric = config.total_steps, config.metric
         self.resume_command = command("sac-train", {"resume": directory} | permission([config]))
         verb = f"Resuming at step {step:,}:" if step else "Training"
         title = f"{verb} {config.algo} on {config.env.id} for {self._total:,} steps"
@@ -48,7 +49,12 @@ class RunView(Listener):
     def evaluated(self, row: Row) -> None:
         self._last_evaluation = row
         spread = f"{figure(row['return_mean'])} ± {marked(row['return_std'], row['cut_off'])}"
-        out.print(f"step {row['step']:>9,}  evaluation return {spread}{_beside(row)}")
+        judged = ""
+        if self._metric.name.startswith("info/"):
+            judged = f"  {self._metric.name} {figure(self._metric.of(row))}"
+        out.print(
+            plain(f"step {row['step']:>9,}  evaluation return {spread}{_beside(row)}{judged}")
+        )
 
     def noted(self, text: str) -> None:
         show_note(text)
@@ -61,8 +67,11 @@ class RunView(Listener):
         """Say how the run ended, and return the exit status."""
         self.close()
         summary = outcome.summary
+        stopped_by = summary.get("stopped_by")
+        change = f"change {stopped_by.partition('=')[0]}, perhaps to null" if stopped_by else ""
         if self.resume_command is None:
-            out.print("This run has already finished. To extend it, add a larger total_steps=.")
+            advice = change or "add a larger total_steps="
+            out.print(f"This run has already finished. To extend it, {advice}.")
         elif outcome.signal and summary["status"] == "interrupted":
             saved = f"Stopped and saved at step {summary['steps']:,}. Carry on with:"
             show_command(saved, self.resume_command)
@@ -72,12 +81,19 @@ class RunView(Listener):
             f"({figure(summary['steps_per_second'])} steps/s)",
             style="bold green",
         )
+        if stopped_by and self.resume_command:
+            out.print(f"It stopped early, at {stopped_by}. To extend it, resume and {change}.")
         beside = _beside(self._last_evaluation) if self._last_evaluation else ""
         at = "" if summary["best_step"] is None else f", at step {summary['best_step']:,}"
         out.print(
             f"Final return: {marked(summary['final_return'], summary['final_cut_off'])}{beside}"
         )
-        out.print(f"Best return:  {marked(summary['best_return'], summary['best_cut_off'])}{at}")
+        if (metric := outcome.config.metric) == Metric():
+            out.print(
+                f"Best return:  {marked(summary['best_return'], summary['best_cut_off'])}{at}"
+            )
+        else:
+            out.print(plain(f"Best {metric.title}: {figure(summary['best_metric'])}{at}"))
         arguments = {"checkpoint": outcome.directory} | permission([outcome.config])
         show_command("Evaluate it with:", command("sac-eval", arguments))
         return 0

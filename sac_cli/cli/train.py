@@ -43,7 +43,8 @@ Sweeps
   -m                          run every combination of comma-separated values
   jobs=N                      how many at once; by default one for each core
   experiment=NAME             one of yours, or of ours such as learning_curves
-  search=sac                  let Optuna look for good settings
+  search=sac                  let Optuna look for good settings, on each seed=
+  leaders=3 fresh_seeds=3     what a search runs again at its end
   hydra/launcher=NAME         slurm, joblib, or any other of Hydra's
 
 Afterwards: sac-eval, sac-report and sac-export, each with its own --help.
@@ -78,6 +79,8 @@ def _train(if_disk_full: int, arguments: list[str]) -> int:
     of_a_sweep = (
         "jobs",
         "search",
+        "leaders",
+        "fresh_seeds",
         "hydra/launcher",
         "hydra.launcher",
         "hydra/sweeper",

@@ -8,7 +8,8 @@ from typing import Any
 
 from sac_cli.collection.actors import Actor
 from sac_cli.collection.collector import Collector, Turn
-from sac_cli.envs.adapter import Adapter, Episode
+from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.episodes import Episode
 from sac_cli.envs.vector import VectorEnv
 
 # An environment with no time limit may never end an episode.

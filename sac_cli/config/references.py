@@ -1,7 +1,7 @@
 """References to environment variables, `${oc.env:NAME}`, whose values may be secrets.
 
-`env.kwargs` keeps OmegaConf's spelling wherever it goes: a reference stays a reference, and a
-literal `${` is escaped. The values are looked up only to be handed to the constructor.
+Arguments for the user's code keep OmegaConf's spelling wherever they go: a reference stays a
+reference, and a literal `${` is escaped. Values are looked up only to be handed to a constructor.
 """
 
 import os
@@ -12,6 +12,7 @@ from typing import Any
 from sac_cli.errors import UsageError, keep_secret
 
 _OPENING = re.compile(r"(\\*)\$\{")
+_INDEX = re.compile(r"\$\{sac\.index:(-?\d+)\}")
 
 
 def each_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -75,9 +76,24 @@ def resolve(tree: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
     return values
 
 
-def looked_up(kwargs: dict[str, Any]) -> dict[str, Any]:
-    for name in re.findall(r"oc\.env:\s*['\"]?(\w+)", repr(kwargs)):
+def index_placeholder(offset: int | str = 0) -> str:
+    """What `${sac.index:OFFSET}` gives. It stays as text until there is an instance to count."""
+    return f"${{sac.index:{int(offset or 0)}}}"
+
+
+def looked_up(arguments: Any, key: str = "env.kwargs") -> Any:
+    for name in re.findall(r"oc\.env:\s*['\"]?(\w+)", repr(arguments)):
         keep_secret(os.environ.get(name, ""), f"${{oc.env:{name}}}")
-    if "${" not in repr(kwargs):
-        return kwargs
-    return dict(resolve({"env": {"kwargs": kwargs}}, ["env.kwargs"])["env.kwargs"])
+    if "${" not in repr(arguments):
+        return arguments
+    section, name = key.split(".")
+    return resolve({section: {name: arguments}}, [key])[key]
+
+
+def with_index(arguments: Any, index: int) -> Any:
+    def fill(text: str) -> Any:
+        if whole := _INDEX.fullmatch(text):
+            return index + int(whole[1])
+        return _INDEX.sub(lambda match: str(index + int(match[1])), text)
+
+    return each_text(arguments, fill)

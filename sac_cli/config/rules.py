@@ -14,6 +14,9 @@ from sac_cli.errors import UsageError
 
 Rule = Callable[[Any], Any]
 
+TARGET = "_target_"
+Wrapper = str | dict[str, Any]  # A name, or that as its TARGET with its arguments.
+
 
 class Wanted(Exception):
     """Raised by a rule, with a description of the values that it accepts."""
@@ -109,6 +112,14 @@ def text(value: Any) -> str:
     return value
 
 
+def caption(value: Any) -> str:
+    """Free text on one line. YAML may have taken it for a number."""
+    words = str(value) if isinstance(value, str | int | float) else ""
+    if not words.strip() or not words.isprintable() or len(words) > 200:
+        raise Wanted("a line of at most 200 characters")
+    return words
+
+
 def path(value: Any) -> Path:
     return Path(os.path.expanduser(text(value)))  # noqa: PTH111 (Path's own raises on "~typo")
 
@@ -128,6 +139,16 @@ def widths(value: Any) -> tuple[int, ...]:
         return tuple(map(count(1), value))
     except Wanted:
         raise wanted from None
+
+
+def wrapper_list(value: Any) -> tuple[Wrapper, ...]:
+    entries = [value] if isinstance(value, str | dict) else value or []
+    try:
+        for entry in entries:
+            text(arguments(entry)[TARGET] if isinstance(entry, dict) else entry)
+    except (Wanted, KeyError, TypeError):
+        raise Wanted("a list of names, or of mappings with _target_ and arguments") from None
+    return tuple(arguments(entry) if isinstance(entry, dict) else entry for entry in entries)
 
 
 def arguments(value: Any) -> dict[str, Any]:

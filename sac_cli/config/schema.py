@@ -8,10 +8,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from typing import Annotated, Any, NamedTuple
 
+from sac_cli.config.metric import Metric, metric_name
 from sac_cli.config.references import each_text, escape, unescape
 from sac_cli.config.rules import (
     Rule,
+    Wrapper,
     arguments,
+    caption,
     checked,
     count,
     either,
@@ -23,10 +26,13 @@ from sac_cli.config.rules import (
     positive,
     text,
     widths,
+    wrapper_list,
 )
 from sac_cli.errors import UsageError, did_you_mean
 
-KWARGS, ENCODER = "env.kwargs", "networks.encoder"
+KWARGS, WRAPPERS, ENCODER = "env.kwargs", "env.wrappers", "networks.encoder"
+ARGUMENTS = KWARGS, "eval.kwargs"  # Mappings whose entries are settings of their own.
+WITH_REFERENCES = (*ARGUMENTS, WRAPPERS)  # See references.py.
 ACTIVATIONS = ("relu", "tanh", "elu", "silu")
 
 # Settings by their dotted keys, as on the command line.
@@ -60,7 +66,10 @@ OBJECTIVE_KEYS = (
 )
 
 
-COMMAND_LINE_ONLY = ("out", "resume", "config", "jobs", "experiment", "search", "trust")
+COMMAND_LINE_ONLY = (
+    *("out", "resume", "config", "jobs", "experiment", "trust"),
+    *("search", "leaders", "fresh_seeds"),
+)
 
 _FRACTION = number("a number from 0 to 1", lambda x: 0 <= x <= 1)
 _SHARE = number("a number above 0 and at most 1", lambda x: 0 < x <= 1)
@@ -79,9 +88,13 @@ class EnvConfig:
     max_episode_steps: Annotated[
         int | None, optional(count(1)), "The time limit; null keeps its own"
     ] = None
+    action_repeat: Annotated[int, count(1, 10_000), "Simulator steps for each action"] = 1
+    wrappers: Annotated[tuple[Wrapper, ...], wrapper_list, "Put around it, in this order"] = ()
     num: Annotated[int, count(1, 1024), "Copies that collect side by side"] = 1
     subprocesses: Annotated[bool, flag, "With several copies, a process for each"] = True
-    log_info: Annotated[tuple[str, ...], names, "Entries of info to sum over each episode"] = ()
+    log_info: Annotated[
+        tuple[str, ...], names, "Of info: NAME is summed; last:NAME, mean:NAME"
+    ] = ()
 
     @property
     def in_subprocesses(self) -> bool:
@@ -152,6 +165,21 @@ class EvalConfig:
     every: Annotated[int, count(0), "Steps between evaluations; 0 only at the end"] = 10_000
     episodes: Annotated[int, count(0), "Episodes in each; 0 never evaluates"] = 10
     seed: Annotated[int | None, optional(count(0)), "Fixes their starts; null follows seed"] = 0
+    kwargs: Annotated[
+        dict[str, Any], arguments, "Arguments that differ there, as eval.kwargs.NAME"
+    ] = field(default_factory=dict)
+    metric: Annotated[str, metric_name, "What the best checkpoint is judged by"] = "return"
+
+
+@dataclass(frozen=True)
+class StopConfig:
+    at_return: Annotated[
+        float | None, optional(number("a number")), "Finish at an evaluation that reaches this"
+    ] = None
+    at_success: Annotated[float | None, optional(_SHARE), "The same for its success rate"] = None
+    after_minutes: Annotated[
+        float | None, optional(positive), "Finish after so much training in all"
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -205,11 +233,16 @@ class Config:
     eval: EvalConfig = field(default_factory=EvalConfig)
     log: LogConfig = field(default_factory=LogConfig)
     save: SaveConfig = field(default_factory=SaveConfig)
+    stop: StopConfig = field(default_factory=StopConfig)
+    name: Annotated[str | None, optional(caption), "A label for the run or the sweep"] = None
+    track: Annotated[str | None, optional(one_of("wandb", "mlflow")), "wandb or mlflow"] = None
 
     def __post_init__(self) -> None:
-        for name, value in self.env.kwargs.items():
-            if _has_nan(value):
-                raise UsageError(f"env.kwargs.{name} is {value}. Give it a number.")
+        for section in ("env", "eval"):
+            for name, value in getattr(self, section).kwargs.items():
+                if _has_nan(value):
+                    raise UsageError(f"{section}.kwargs.{name} is {value}. Give it a number.")
+        self._check_evaluation()
         for key, needed in (("batch_size", self.batch_size), ("env.num", self.env.num)):
             if needed > self.buffer_size:
                 raise UsageError(
@@ -241,6 +274,28 @@ class Config:
                 "within the bins. Turn that on, or set critic.bins=null."
             )
 
+    def _check_evaluation(self) -> None:
+        name = self.metric.name
+        if name.startswith("info/") and (entry := name[5:]) not in self.env.log_info:
+            raise UsageError(
+                f"eval.metric={self.eval.metric} needs that entry logged. Add it: "
+                f"env.log_info=[{','.join((*self.env.log_info, entry))}]"
+            )
+        for key in ("at_return", "at_success"):
+            if getattr(self.stop, key) is not None and not (self.eval.episodes and self.eval.every):
+                raise UsageError(
+                    f"stop.{key} is judged at evaluations. Raise eval.every or eval.episodes."
+                )
+        if self.eval.kwargs and self.update_timing == "episode":
+            raise UsageError(
+                "With update_timing=episode there is only one instance, so eval.kwargs cannot "
+                "apply. Leave one of them out."
+            )
+
+    @property
+    def metric(self) -> Metric:
+        return Metric.parse(self.eval.metric)
+
     @property
     def buffer_rows(self) -> int:
         """In whole turns of the copies. A run shorter than its buffer reserves what it can fill."""
@@ -259,12 +314,16 @@ class Config:
     @staticmethod
     def from_stored(data: Mapping[str, Any]) -> "Config":
         """The inverse of `to_stored`. Nothing is resolved."""
-        return Config.from_dict(_outside_kwargs(flatten(data), unescape))
+        return Config.from_dict(outside_references(flatten(data), unescape))
 
     def to_stored(self) -> dict[str, Any]:
         """With a literal `${` escaped, so that `config=` reads a run's file as it was meant."""
         stored = self.to_dict()
-        return dict(each_text(stored, escape)) | {"env": _outside_kwargs(stored["env"], escape)}
+        for key, value in stored.items():
+            inner = value.items() if key in SECTIONS else ()
+            kept = {name: item for name, item in inner if f"{key}.{name}" in WITH_REFERENCES}
+            stored[key] = each_text(value, escape) | kept if kept else each_text(value, escape)
+        return stored
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self, dict_factory=_with_lists)
@@ -273,9 +332,9 @@ class Config:
         return flatten(self.to_dict())
 
 
-def _outside_kwargs(settings: Settings, change: Callable[[str], str]) -> Settings:
+def outside_references(settings: Settings, change: Callable[[str], str]) -> Settings:
     return {
-        key: value if key.startswith((KWARGS, "kwargs")) else each_text(value, change)
+        key: value if key.startswith(WITH_REFERENCES) else each_text(value, change)
         for key, value in settings.items()
     }
 
@@ -297,7 +356,7 @@ def build(section: Any, data: dict[str, Any], prefix: str = "") -> Any:
         key, kind = prefix + name, section.__annotations__[name]
         if is_dataclass(kind):
             values[name] = build(kind, data.get(name, {}), key + ".")
-        elif name in data or key == KWARGS:
+        elif name in data or key in ARGUMENTS:
             values[name] = checked(key, data.get(name, {}), kind.__metadata__[0])
         else:
             raise UsageError(f"The setting {key} is missing.")
@@ -324,7 +383,7 @@ def _declared(section: Any, prefix: str = "") -> Iterator[Setting]:
 
 SETTINGS = tuple(_declared(Config()))
 KEYS = tuple(setting.key for setting in SETTINGS)
-DEFAULTS: Settings = {s.key: s.default for s in SETTINGS if s.key != KWARGS}
+DEFAULTS: Settings = {s.key: s.default for s in SETTINGS if s.key not in ARGUMENTS}
 SECTIONS = frozenset(key.partition(".")[0] for key in KEYS if "." in key)
 
 _COUNTS = {"total_steps", "warmup_steps", "buffer_size", "batch_size", "target_interval"}
@@ -344,6 +403,9 @@ _OTHER_NAMES = {
     "activation_fn": "networks.activation",
     "frame_stack": "observation.history",
     "features_extractor_class": "networks.encoder",
+    "env_wrapper": WRAPPERS,
+    "frame_skip": "env.action_repeat",
+    "n_timesteps": "total_steps",
     "n_envs": "env.num",
     "num_envs": "env.num",
 }
@@ -356,7 +418,7 @@ def check_count_spelling(key: str, text: str) -> None:
 
 
 def is_known(key: str) -> bool:
-    return key in KEYS or key.startswith(KWARGS + ".")
+    return key in KEYS or key.startswith(tuple(f"{each}." for each in ARGUMENTS))
 
 
 def check_key(key: str, file: object = None) -> None:
@@ -373,11 +435,11 @@ def check_key(key: str, file: object = None) -> None:
 
 
 def flatten(data: Mapping[Any, Any], prefix: str = "") -> Settings:
-    """Nested settings as dotted ones. Each argument in `env.kwargs` stays one value."""
+    """Nested settings as dotted ones. Each argument of a constructor stays one value."""
     settings: Settings = {}
     for name, value in data.items():
         key = f"{prefix}{name}"
-        opens = isinstance(value, Mapping) and (key in SECTIONS or key == KWARGS)
+        opens = isinstance(value, Mapping) and (key in SECTIONS or key in ARGUMENTS)
         for inner, item in (flatten(value, key + ".") if opens else {key: value}).items():
             if inner in settings:
                 raise UsageError(f"{inner} is set twice. Keep one of the two.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from sac_cli.config import rules
-from sac_cli.config.schema import COMMAND_LINE_ONLY, KWARGS, Settings, flatten
+from sac_cli.config.schema import ARGUMENTS, COMMAND_LINE_ONLY, Settings, flatten
 from sac_cli.errors import UsageError
 
 
@@ -26,7 +26,7 @@ def expand(layer: Settings, choice: Callable[[str, object], Settings]) -> Settin
             chosen["env.id"] = value
         elif key in COMMAND_LINE_ONLY:
             raise UsageError(f"{key} can be given only on the command line, not as a setting.")
-        elif (key, value) != (KWARGS, None):
+        elif key not in ARGUMENTS or value is not None:
             plain[key] = value
     return chosen | plain
 

@@ -1,12 +1,11 @@
 """One environment as the agent sees it: flat finite observations in, flat actions out."""
 
-import math
 import reprlib
 import sys
 import warnings
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -15,12 +14,13 @@ from numpy.typing import NDArray
 
 from sac_cli.envs import snapshots
 from sac_cli.envs.describe import describe, in_its_types
+from sac_cli.envs.episodes import Episode, Tally, number
 from sac_cli.envs.faults import OLD_API, BrokenContract, crash, users_code
 from sac_cli.envs.goals import GoalFacts, GoalInterface, Goals, Infos, find_interface
 from sac_cli.envs.layers import layers_of, refuse_running_statistics
 from sac_cli.envs.make import Env, Task, env_maker
 from sac_cli.envs.process_state import ProcessState, torch_has_drawn
-from sac_cli.envs.spaces.leaves import SpaceMismatch, untracked
+from sac_cli.envs.spaces.leaves import SpaceMismatch
 from sac_cli.envs.spaces.masks import MASK, read_mask
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.state import Array, Observation
@@ -32,14 +32,6 @@ _OLD_API_SYMPTOMS = {
     "reset() got an unexpected keyword argument": "reset does not take seed and options",
     "values to unpack (expected 5, got 4)": "step returns 4 values",
 }
-
-
-@dataclass
-class Episode:
-    total_reward: float = 0.0
-    length: int = 0
-    success: bool | None = None  # If `info` reported any.
-    info: dict[str, float] = field(default_factory=dict)  # The sums of `env.log_info`.
 
 
 class Outcome(NamedTuple):
@@ -76,7 +68,7 @@ class Adapter:
         """`seed` is for what the constructor draws from the global generators."""
         self._process = ProcessState()
         self._logged, self._closed = task.env.log_info, False
-        self.episode = Episode()
+        self._tally = Tally(self._logged)
         self.info: Mapping[str, Any] = {}  # Of the latest reset or step.
         self.has_given_a_mask = False
         self._goals: Goals | None = None
@@ -134,7 +126,7 @@ class Adapter:
         self.rewind()
 
     def current_episode(self) -> Episode:
-        return self.episode
+        return self._tally.episode
 
     def gentle_action(self) -> Array:
         return self.spaces.action.plain(0.01, self.mask)  # But not 0.
@@ -158,7 +150,7 @@ class Adapter:
             result: Any = self.env.reset(seed=seed)
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
             raise BrokenContract(OLD_API.format("reset does not return (observation, info)"))
-        self.episode = Episode()
+        self._tally = Tally(self._logged)
         self._latest, self.info = self._observe(*result), result[1]
         return self._latest
 
@@ -175,7 +167,7 @@ class Adapter:
         if not isinstance(result, (tuple, list)) or len(result) != 5:
             raise BrokenContract(OLD_API.format("step does not return 5 values"))
         observation, reward, terminated, truncated, info = result
-        reward = _number(reward, "the reward")
+        reward = number(reward, "the reward")
         if not abs(reward) <= _LARGEST_FLOAT32:
             raise EnvError(f"The environment's reward is {reward}, not a finite float32.")
         try:
@@ -194,8 +186,8 @@ class Adapter:
             ):  # No value is taken of a terminal observation, so it may be anything.
                 raise
             flat = np.zeros(self.spaces.size)
-        self._count(reward, info)
-        episode = self.episode if terminated or truncated else None
+        self._tally.add(reward, info)
+        episode = self._tally.episode if terminated or truncated else None
         goal = self._goals.facts(self._latest, flat, reward, info) if self._goals else None
         self._latest, self.info = flat, info
         return Outcome(flat, reward, terminated, truncated, episode, goal)
@@ -216,8 +208,8 @@ class Adapter:
         self.restore(recording.snapshot_before)
         observation = self._repeat(recording)
         if recording.snapshot_after and self.snapshot() != recording.snapshot_after:
-            self.restore(recording.snapshot_after)
-            return None
+            self.restore(recording.snapshot_after)  # Between episodes that is all its state.
+            return observation if recording.ended else None
         return observation
 
     def _repeat(self, recording: Recording) -> Observation | None:
@@ -245,6 +237,20 @@ class Adapter:
     def rewind(self) -> None:
         """Back to the state in which it was made."""
         self.restore(self._first_snapshot)
+
+    def get_attr(self, name: str) -> Any:
+        with users_code(f"when {name} was read"):
+            return self.env.get_wrapper_attr(name)
+
+    def set_attr(self, name: str, value: Any) -> None:
+        self.get_attr(name)  # A misspelt name would else be set, to no effect.
+        with users_code(f"when {name} was set"):
+            self.env.set_wrapper_attr(name, value)
+
+    def call(self, method: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        self._process.activate()
+        with users_code(f"in {method}"):
+            return self.get_attr(method)(*arguments, **keywords)
 
     def render(self) -> Any:
         self._process.activate()
@@ -299,46 +305,3 @@ class Adapter:
             return read_mask(self.spaces.action, mask)
         except SpaceMismatch as error:
             raise BrokenContract(f"The environment's {error}. Change its mask.") from None
-
-    def _count(self, reward: float, info: Mapping[str, Any]) -> None:
-        episode = self.episode
-        episode.total_reward += reward
-        episode.length += 1
-        if not info:
-            return
-        episode.success = success_after(info, episode.success)
-        for name in self._logged:
-            if name in info:
-                value = _number(info[name], f"info[{name!r}], named in env.log_info,")
-                episode.info[name] = episode.info.get(name, 0.0) + value
-
-
-def success_after(info: Mapping[str, Any], before: bool | None) -> bool | None:
-    """By the packages' own conventions: `is_success` counts at the end, `success` at any step."""
-    if "is_success" in info and (success := _truth(info["is_success"])) is not None:
-        return success
-    if "success" in info and (success := _truth(info["success"])) is not None:
-        return before or success
-    return before
-
-
-def _truth(value: Any) -> bool | None:
-    """None for what is no verdict: None itself, NaN, text, or a verdict for each of some parts."""
-    try:
-        number = math.nan if isinstance(value, str) else _number(value, "")
-    except BrokenContract:
-        return None
-    return None if math.isnan(number) else bool(number)
-
-
-def _number(value: Any, name: str) -> float:
-    if isinstance(value, float):
-        return float(value)
-    try:
-        return float(np.asarray(untracked(value)).item())
-    except (TypeError, ValueError, RuntimeError):
-        raise BrokenContract(
-            f"In the environment's step, {name} must be one number, but it is {value!r}."
-        ) from None
-    except OverflowError:
-        return math.inf

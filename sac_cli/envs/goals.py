@@ -19,6 +19,7 @@ from sac_cli.envs.faults import BrokenContract, crash
 from sac_cli.envs.layers import layers_of
 from sac_cli.envs.spaces.leaves import untracked
 from sac_cli.envs.spaces.observations import ObservationSpec
+from sac_cli.envs.wrappers import RepeatAction
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.state import Observation
 
@@ -189,6 +190,10 @@ def _check_wrappers(env: Any) -> None:
     for layer in layers_of(env):
         if hasattr(layer, "compute_reward"):
             return
+        if isinstance(layer, RepeatAction):
+            raise NoGoals(
+                "With env.action_repeat a reward is a sum that compute_reward cannot redo."
+            )
         if isinstance(layer, gym.RewardWrapper):
             raise NoGoals(
                 f"{type(layer).__name__} changes the rewards, and compute_reward does not know. "

@@ -4,7 +4,7 @@ import inspect
 import re
 import shlex
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -53,10 +53,29 @@ def names_code(env_id: str) -> bool:
 
 def short_name(env_id: str) -> str:
     """The id without its file or module, in characters that are safe in any directory name."""
-    return (
-        re.sub(r"[^\w.-]+", "_", _identity(env_id).rpartition(":")[2], flags=re.ASCII).strip("._")
-        or "env"
-    )
+    return safe(identity(env_id).rpartition(":")[2]) or "env"
+
+
+def safe(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).strip("._")
+
+
+def is_gymnasiums_wrapper(name: str) -> bool:
+    return name.removeprefix("gymnasium.wrappers.").isidentifier()
+
+
+def wrapper_name(entry: rules.Wrapper) -> str:
+    return entry if isinstance(entry, str) else str(entry[rules.TARGET])
+
+
+def map_wrappers(
+    entries: Sequence[rules.Wrapper], change: Callable[[str], str]
+) -> list[rules.Wrapper]:
+    """With each one's name changed."""
+    return [
+        change(each) if isinstance(each, str) else each | {rules.TARGET: change(each[rules.TARGET])}
+        for each in entries
+    ]
 
 
 def permitted(stored: str, typed: Sequence[str]) -> str | None:
@@ -67,10 +86,10 @@ def permitted(stored: str, typed: Sequence[str]) -> str | None:
     """
     if not names_code(stored) or stored in typed:
         return stored
-    return next((env_id for env_id in typed if _identity(env_id) == _identity(stored)), None)
+    return next((env_id for env_id in typed if identity(env_id) == identity(stored)), None)
 
 
-def _identity(env_id: str) -> str:
+def identity(env_id: str) -> str:
     if is_function(env_id):
         return env_id.partition("#")[0]
     located = file_and_name(env_id)

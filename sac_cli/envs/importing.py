@@ -20,7 +20,7 @@ class _Script:
 
     def __init__(self, file: Path, kind: str = "env") -> None:
         self.file, self._modules_before = file, set(sys.modules)
-        self._who = "The environment" if kind == "env" else f"The {kind}"
+        self._who = "The environment" if kind == "env" else f"The {kind.removesuffix('s')}"
         self._stamps: dict[Path, int] | None = None
         spec = importlib.util.spec_from_file_location(f"sac_cli_{kind}_{file.stem}", file)
         assert spec is not None

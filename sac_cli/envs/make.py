@@ -4,6 +4,7 @@ import inspect
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,11 +14,13 @@ import gymnasium as gym
 from gymnasium.envs import registration
 
 from sac_cli.config import Config, EnvConfig, ObservationConfig
-from sac_cli.config.references import looked_up
+from sac_cli.config.references import looked_up, with_index
+from sac_cli.config.schema import WRAPPERS
 from sac_cli.envs import ids
 from sac_cli.envs.faults import OLD_API, users_code
 from sac_cli.envs.importing import import_file, import_module
 from sac_cli.envs.layers import layers_of
+from sac_cli.envs.wrappers import RepeatAction, wrapper_maker
 from sac_cli.errors import UsageError, did_you_mean, missing_extra
 
 Env = gym.Env[Any, Any]
@@ -31,10 +34,20 @@ class Task:
     env: EnvConfig
     observation: ObservationConfig
     function: EnvFunction | None = None  # If `train` was given one.
+    index: int = 0  # Of the instance, for `${sac.index:}`.
 
     @staticmethod
     def of(config: Config, function: EnvFunction | None = None) -> "Task":
         return Task(config.env, config.observation, function)
+
+    def with_arguments(self, kwargs: dict[str, Any]) -> "Task":
+        return replace(self, env=replace(self.env, kwargs=_merged(self.env.kwargs, kwargs)))
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
 
 
 def resolve_id(env_id: str) -> str:
@@ -83,11 +96,16 @@ def env_maker(task: Task) -> Callable[[], Env]:
             raise ids.not_permitted([config.id])
     elif module:
         function = _from_module(module, name)
-    return partial(_make, replace(config, kwargs=looked_up(config.kwargs)), function)
+    kwargs = with_index(looked_up(config.kwargs), task.index)
+    entries = with_index(looked_up(list(config.wrappers), WRAPPERS), task.index)
+    wrappers = [wrapper_maker(entry, config.id) for entry in entries]
+    return partial(_make, replace(config, kwargs=kwargs), function, wrappers)
 
 
-def _make(config: EnvConfig, function: EnvFunction | None) -> Env:
-    """The user's environment with its time limit, and otherwise as it is."""
+def _make(
+    config: EnvConfig, function: EnvFunction | None, wrappers: list[Callable[[Env], Env]]
+) -> Env:
+    """The user's environment in its time limit, then its repeated actions, then its wrappers."""
     env = _call(function, config) if function else _make_registered(config)
     if not isinstance(env, gym.Env):
         if hasattr(env, "step"):
@@ -98,6 +116,13 @@ def _make(config: EnvConfig, function: EnvFunction | None) -> Env:
     if config.max_episode_steps is not None:
         env = _with_time_limit(env, config.max_episode_steps)
     _catch_mujoco_warnings()  # The constructor may have been the first to import it.
+    if config.action_repeat > 1:
+        env = RepeatAction(env, config.action_repeat)
+    with ExitStack() as unfinished:
+        unfinished.callback(env.close)
+        for wrap in wrappers:
+            env = wrap(env)
+        unfinished.pop_all()
     return env
 
 

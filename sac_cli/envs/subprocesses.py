@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
 from types import ModuleType
@@ -37,10 +38,12 @@ class SubprocessEnvs:
         self._pipes: list[Connection] = []
         self._workers: list[multiprocessing.Process] = []
         try:
-            for seed in seeds:
+            for index, seed in enumerate(seeds, start=task.index):
                 ours, theirs = context.Pipe()
                 # Not a daemon, since those may not start processes, as some simulators do.
-                worker = context.Process(target=_serve, args=(theirs, make, seed, os.getpid()))
+                worker = context.Process(
+                    target=_serve, args=(theirs, make, (index, seed), os.getpid())
+                )
                 with closing(theirs), _without_the_script(method):
                     worker.start()
                 self._pipes.append(ours)
@@ -126,19 +129,19 @@ def _without_the_script(method: str) -> Iterator[None]:
         sys.modules["__main__"] = script
 
 
-def _make(task: Task, spec: Any, seed: int) -> Adapter:
+def _make(task: Task, spec: Any, index: int, seed: int) -> Adapter:
     register(spec)
-    return Adapter(task, seed)
+    return Adapter(replace(task, index=index), seed)
 
 
-def _serve(pipe: Connection, make: Any, seed: int, run_pid: int) -> None:
+def _serve(pipe: Connection, make: Any, instance: tuple[int, int], run_pid: int) -> None:
     signal.set_wakeup_fd(-1)  # A fork inherits the run's.
     for number in STOP_SIGNALS:  # A run that is stopped needs its workers to finish the step.
         signal.signal(number, lambda *_: None)  # SIG_IGN would pass to a simulator's children.
     threading.Thread(target=_end_with, args=(run_pid,), daemon=True).start()
     with suppress(EOFError, ConnectionError):  # The run is gone.
         try:
-            env = (pickle.loads(make) if isinstance(make, bytes) else make)(seed)
+            env = (pickle.loads(make) if isinstance(make, bytes) else make)(*instance)
         except (UsageError, EnvError) as error:
             pipe.send(error)
             return

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sac_cli.envs.adapter import success_after
+from sac_cli.envs.episodes import success_after
 from sac_cli.state import Array, Observation
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import Any, Protocol
 
 from sac_cli.envs.adapter import Adapter, Outcome
@@ -51,6 +52,9 @@ def make_vector_env(task: Task, seed: int, first: Adapter) -> VectorEnv:
         return SubprocessEnvs(task, seeds)
     with ExitStack() as resources:
         envs = [resources.enter_context(closing(first))]
-        envs += [resources.enter_context(closing(Adapter(task, s))) for s in seeds[1:]]
+        envs += [
+            resources.enter_context(closing(Adapter(replace(task, index=copy), seeds[copy])))
+            for copy in range(1, len(seeds))
+        ]
         resources.pop_all()
     return InProcessEnvs(envs)

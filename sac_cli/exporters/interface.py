@@ -10,6 +10,8 @@ from sac_cli.agent.policy import Policy
 from sac_cli.envs.spaces.actions import ActionPart
 from sac_cli.envs.spaces.masks import MASK
 from sac_cli.envs.spaces.observations import Part
+from sac_cli.errors import UsageError
+from sac_cli.state import Array
 
 OBSERVATION, REMEMBERED = "observation", "past_action"
 
@@ -45,6 +47,33 @@ def units(policy: Policy) -> tuple[np.ndarray, np.ndarray]:
     return np.zeros(1), np.ones(1)
 
 
+def inward_bounds(action: ActionPart) -> tuple[Array, Array]:
+    """The nearest float32 values that are inside the bounds."""
+    _, _, exact_low, exact_high = action.scaling
+    low, high = exact_low.astype(np.float32), exact_high.astype(np.float32)
+    low = np.where(low < exact_low, np.nextafter(low, np.float32(np.inf)), low)
+    high = np.where(high > exact_high, np.nextafter(high, np.float32(-np.inf)), high)
+    for index in np.flatnonzero(low > high):
+        raise UsageError(
+            f"No float32 lies between the action bounds {action.low[index]} and "
+            f"{action.high[index]}, and the file's output is float32. Use load_policy instead, or "
+            "train with actions relative to that offset."
+        )
+    return low, high
+
+
+def label(part: Part) -> str:
+    return part.name + ", one-hot" * (part.kind == "discrete")
+
+
+def bounds(part: ActionPart) -> str:
+    low, high = (
+        f"{b[0]:g}" if len(set(b)) == 1 else f"[{', '.join(f'{x:g}' for x in b)}]"
+        for b in (part.low, part.high)
+    )
+    return f"from {low} to {high}"
+
+
 def inputs(policy: Policy) -> Iterator[Port]:
     layout = policy.layout
     if layout.policy_width:
@@ -62,7 +91,9 @@ def inputs(policy: Policy) -> Iterator[Port]:
 def outputs(policy: Policy) -> Iterator[Port]:
     for part in policy.spaces.action.parts:
         is_whole = part.counts or part.is_rounded
-        yield Port(output_name(part), np.dtype("i8" if is_whole else "f4"), part.shape)
+        yield Port(
+            output_name(part), np.dtype("i8" if is_whole else "f4"), part.shape, (bounds(part),)
+        )
     if policy.layout.history > 1:
         advice = (
             f"For the next calls' {OBSERVATION}.",
@@ -82,7 +113,7 @@ def _contents(policy: Policy) -> Iterator[str]:
     layout, start = policy.layout, 0
     ages = range(layout.history - 1, -1, -1)
     stretches = [
-        (part.size, part.name + ", one-hot" * (part.kind == "discrete"), age)
+        (part.size, label(part), age)
         for age in ages
         for part in policy.spaces.observation.parts
         if not part.image

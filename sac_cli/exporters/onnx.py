@@ -1,7 +1,7 @@
 """The deterministic policy as an ONNX file."""
 
+import json
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,35 +12,16 @@ from onnx import helper
 from sac_cli.agent.policy import Policy
 from sac_cli.envs.spaces.actions import ActionPart
 from sac_cli.envs.spaces.masks import MASK, read_mask
-from sac_cli.errors import RunError, UsageError
+from sac_cli.errors import RunError
 from sac_cli.exporters import interface
 from sac_cli.exporters.onnx_graph import Graph
 from sac_cli.state import Observation
-from sac_cli.storage.files import write_atomically
 
 _VALUES_IN_A_CHECK = 5_000_000
 _CLOSE_CALLS = 0.02  # Of whole-numbered actions, which rounding errors can tip either way.
 
 
-def export(policy: Policy, path: Path, overwrite: bool = True) -> float:
-    """Write the file once it has been checked. Returns its largest difference from the policy."""
-    if path.suffix.lower() != ".onnx" or path.is_dir():
-        raise UsageError(f"out={path} must name a file that ends in .onnx.")
-    content = _model(policy).SerializeToString()
-    if not overwrite and path.is_file() and path.read_bytes() != content:
-        raise UsageError(
-            f"{path} holds another policy. Name a new out=, or out={path} to replace it."
-        )
-    difference = _check(content, policy)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, content)
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another out=.") from None
-    return difference
-
-
-def _model(policy: Policy) -> onnx.ModelProto:
+def model(policy: Policy, about: dict[str, str]) -> onnx.ModelProto:
     graph = Graph(policy)
     inputs, outputs = (
         [
@@ -52,16 +33,25 @@ def _model(policy: Policy) -> onnx.ModelProto:
         for ports in (interface.inputs, interface.outputs)
     )
     opsets = [helper.make_opsetid("", graph.opset)]
-    return helper.make_model(
+    made = helper.make_model(
         helper.make_graph(graph.nodes, "policy", inputs, outputs, graph.constants),
         producer_name="sac-cli",
         doc_string="\n".join(interface.describe(policy)),
         opset_imports=opsets,
         ir_version=helper.find_min_ir_version_for(opsets),
     )
+    order = {port.name: port.contents for port in interface.inputs(policy)}
+    bounds = {
+        interface.output_name(p): {"low": p.low, "high": p.high} for p in policy.spaces.action.parts
+    }
+    helper.set_model_props(
+        made, about | {"inputs": json.dumps(order), "bounds": json.dumps(bounds)}
+    )
+    return made
 
 
-def _check(content: bytes, policy: Policy) -> float:
+def check(content: bytes, policy: Policy) -> float:
+    """Returns the file's largest difference from the policy."""
     onnx.checker.check_model(content, full_check=True)
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     random, space = np.random.default_rng(0), policy.spaces.action

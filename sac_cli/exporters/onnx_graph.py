@@ -17,8 +17,14 @@ from sac_cli.agent.weights import NORM_EPSILON
 from sac_cli.envs.spaces.actions import ActionPart, ActionSpec
 from sac_cli.envs.spaces.masks import MASK
 from sac_cli.errors import UsageError
-from sac_cli.exporters.interface import OBSERVATION, REMEMBERED, input_name, input_type, output_name
-from sac_cli.state import Array
+from sac_cli.exporters.interface import (
+    OBSERVATION,
+    REMEMBERED,
+    input_name,
+    input_type,
+    inward_bounds,
+    output_name,
+)
 
 # Old enough for embedded runtimes. A user's encoder gets the newest in which ours mean the same.
 _OPSET, _OPSET_FOR_OWN = 13, 17
@@ -151,7 +157,7 @@ class Graph:
         else:
             centre, half_width, _, _ = part.scaling
             x = node("Add", node("Mul", x, half_width.astype("f4")), centre.astype("f4"))
-            low, high = _inward_bounds(part)
+            low, high = inward_bounds(part)
             x = node("Min", node("Max", x, low), high)
             if part.is_rounded:
                 x = node("Cast", node("Round", x), to=TensorProto.INT64)
@@ -180,18 +186,3 @@ class Graph:
         output = output or f"{operator.lower()}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
-
-
-def _inward_bounds(action: ActionPart) -> tuple[Array, Array]:
-    """The nearest float32 values that are inside the bounds."""
-    _, _, exact_low, exact_high = action.scaling
-    low, high = exact_low.astype(np.float32), exact_high.astype(np.float32)
-    low = np.where(low < exact_low, np.nextafter(low, np.float32(np.inf)), low)
-    high = np.where(high > exact_high, np.nextafter(high, np.float32(-np.inf)), high)
-    for index in np.flatnonzero(low > high):
-        raise UsageError(
-            f"No float32 lies between the action bounds {action.low[index]} and "
-            f"{action.high[index]}, and the file's output is float32. Use load_policy instead, or "
-            "train with actions relative to that offset."
-        )
-    return low, high

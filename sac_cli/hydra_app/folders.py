@@ -21,7 +21,7 @@ from omegaconf import MISSING, OmegaConf
 from sac_cli.config.files import read_yaml
 from sac_cli.config.references import each_text
 from sac_cli.config.rules import looks_like_a_number
-from sac_cli.config.schema import KEYS, KWARGS, Settings, flatten, is_known, nest
+from sac_cli.config.schema import ARGUMENTS, KEYS, Settings, flatten, is_known, nest
 from sac_cli.config.shorthands import expand
 from sac_cli.errors import UsageError, did_you_mean
 from sac_cli.hydra_app.defaults_list import LAST_GROUPS, take_choices, with_our_groups
@@ -151,7 +151,7 @@ class FolderSource(ConfigSource):
         usual = "_global_" if is_global or not group else group.replace("/", ".")
         settings, others, package = folders.read(self._file(name), usual, is_primary)
         if name == "sac":  # Every key exists, and one that is still missing has not been asked for.
-            settings = dict.fromkeys(KEYS, MISSING) | {KWARGS: {}}
+            settings = dict.fromkeys(KEYS, MISSING) | {key: {} for key in ARGUMENTS}
         if "defaults" in others:
             others["defaults"] = with_our_groups(others["defaults"] or [], name, is_primary)
         hydra = others["hydra"] = nest(others.get("hydra", {}))

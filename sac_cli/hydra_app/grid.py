@@ -9,7 +9,7 @@ from sac_cli.hydra_app.layers import pop_choices
 from sac_cli.hydra_app.overrides import MAX_JOBS, choices, split, texts_of
 from sac_cli.hydra_app.project import Composed, Project
 
-_NOT_GROUPS = ("config", "trust", "out", "resume", "jobs")
+_NOT_GROUPS = ("config", "trust", "out", "resume", "jobs", "leaders", "fresh_seeds")
 
 
 def grid(texts: Mapping[str, str], project: Project) -> list[list[str]]:

@@ -8,15 +8,26 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from sac_cli.config.references import each_text, escape, interpolations, references_in, resolve
-from sac_cli.config.schema import KEYS, KWARGS, SECTIONS, Settings, flatten, is_known, nest
+from sac_cli.config.references import (
+    each_text,
+    escape,
+    index_placeholder,
+    interpolations,
+    references_in,
+    resolve,
+)
+from sac_cli.config.schema import KEYS, SECTIONS, WITH_REFERENCES, Settings, flatten, is_known, nest
 from sac_cli.envs import ids
 from sac_cli.hydra_app.private import root_and_key
 from sac_cli.storage.directory import stamp
 
-_MAY_HOLD_SECRETS = KWARGS, "hydra.job.env_set"
+_MAY_HOLD_SECRETS = *WITH_REFERENCES, "hydra.job.env_set"
 
 OmegaConf.register_new_resolver("sac.stamp", stamp, use_cache=True, replace=True)
+OmegaConf.register_new_resolver("sac.index", index_placeholder, replace=True)
+OmegaConf.register_new_resolver(
+    "sac.prefix", lambda name: f"{ids.safe(str(name))[:60]}_" if name else "", replace=True
+)
 OmegaConf.register_new_resolver("sac.task", ids.short_name, replace=True)
 OmegaConf.register_new_resolver(
     "sac.absolute", lambda *p: str(Path(*map(str, p)).absolute()), replace=True
@@ -24,7 +35,7 @@ OmegaConf.register_new_resolver(
 
 
 def resolved(settings: Settings, hydra: dict[str, Any], keys: Sequence[str]) -> Settings:
-    """The values of these keys. `env.kwargs` keeps its escapes and its `oc.env`."""
+    """The values of these keys. Arguments keep their escapes and their `oc.env`."""
     tree = nest(settings) | {"hydra": hydra}
     wanted = {key: settings[key] if key in settings else _at(tree, key) for key in keys}
     if not (pending := [key for key, value in wanted.items() if "${" in repr(value)]):
@@ -61,7 +72,7 @@ def settings_of(config: DictConfig) -> Settings:
     for key, value in filled.items():
         settings[key] = (
             value
-            if key.startswith((KWARGS, "out", "init", "demos", "resume"))
+            if key.startswith((*WITH_REFERENCES, "out", "init", "demos", "resume"))
             else each_text(value, escape)
         )
     return {k: v for k, v in settings.items() if is_known(k) or not is_variable(k, used)}

@@ -114,7 +114,7 @@ def compose_job(
     _refuse_unknown([*written, *removed], written | asked, hydra, project)
     values = resolved(written, hydra, [*filter(is_known, written), *hydra_keys])
     of_hydra = {key: values.pop(key) for key in hydra_keys}
-    config = Config.from_dict(values)
+    config = with_full_paths(Config.from_dict(values))
     _refuse_idle(config, typed, asked)
     if config.lr_decay.to is not None and config.lr_decay.steps is None:
         # Written down, so that a run which is extended keeps its course.
@@ -122,6 +122,12 @@ def compose_job(
         config = replace(config, lr_decay=replace(config.lr_decay, steps=steps))
     overrides = [f"{key}={as_text(key, value)}" for key, value in settings.items()]
     return Job(config, written, of_hydra, composed, overrides)
+
+
+def with_full_paths(config: Config) -> Config:
+    """So that the wrappers' files are found from any folder."""
+    wrappers = ids.map_wrappers(config.env.wrappers, ids.with_full_path)
+    return replace(config, env=replace(config.env, wrappers=tuple(wrappers)))
 
 
 def _as_written(path: str) -> str:
@@ -211,7 +217,7 @@ def _beneath(
         env = resolve_id(
             resolved(preset, {}, ["env.id"])["env.id"] if "env.id" in preset else str(env)
         )
-    task = stored_task(source.config.env, env, asked, trust) if source else {}
+    task = stored_task(source.config, env, asked, trust) if source else {}
     env = task.get("env.id") or env or DEFAULTS["env.id"]
     beneath = defaults(env, algo or (source and source.config.algo), project, preset)
     if source is None:
@@ -282,5 +288,8 @@ def _refuse_idle(config: Config, typed: Settings, asked: Settings) -> None:
         raise NoEffect("lr_decay.steps", "without lr_decay.to")
     if (config.lr_decay.to or 0) > config.lr and "lr_decay.to" in typed:
         raise NoEffect("lr_decay.to", f"above lr={config.lr}, since the rate never rises")
+    for key in typed if not config.eval.episodes else ():
+        if key.startswith(("eval.kwargs", "eval.metric")):
+            raise NoEffect(key, "with eval.episodes=0, which never evaluates")
     if config.env.num == 1 and typed.get("env.subprocesses"):
         raise NoEffect("env.subprocesses", "with one copy, which runs in this process")

@@ -20,7 +20,7 @@ from hydra.errors import HydraException
 
 from sac_cli.config import spellings
 from sac_cli.config.rules import path
-from sac_cli.config.schema import KWARGS, Settings, check_count_spelling
+from sac_cli.config.schema import ARGUMENTS, Settings, check_count_spelling
 from sac_cli.envs import ids
 from sac_cli.errors import UsageError
 
@@ -130,7 +130,7 @@ def _parsed(text: str) -> Override:
 
 def _parse(key: str, text: str) -> Override | None:
     """None for a constructor's argument that is a path or other free text."""
-    free_text = key.startswith(KWARGS + ".")
+    free_text = key == "name" or key.rpartition(".")[0].startswith(ARGUMENTS)
     if free_text and re.search(r"[/\\]|\.[A-Za-z]", text) and _exists(text):
         return None
     try:

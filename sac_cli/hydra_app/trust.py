@@ -2,10 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
+from itertools import filterfalse
 
-from sac_cli.config import Config, EnvConfig, rules
+from sac_cli.config import Config, rules
 from sac_cli.config.references import references_in
-from sac_cli.config.schema import ENCODER, KWARGS, Settings, nest
+from sac_cli.config.schema import ENCODER, WITH_REFERENCES, WRAPPERS, Settings, flatten, nest
 from sac_cli.envs import ids
 from sac_cli.errors import UsageError
 
@@ -27,7 +28,9 @@ def pop_trust(typed: Settings) -> bool:
 def permission(configs: Sequence[Config]) -> dict[str, str]:
     """What a command must add to use these stored runs."""
     code = ",".join(dict.fromkeys(c.env.id for c in configs if ids.names_code(c.env.id)))
-    needs_trust = any(references_in(c.env.kwargs) or c.networks.encoder for c in configs)
+    needs_trust = any(
+        references_in(_task_settings(c)) or c.networks.encoder or _wrapping_code(c) for c in configs
+    )
     return ({"env": code} if code else {}) | ({"trust": "true"} if needs_trust else {})
 
 
@@ -43,29 +46,47 @@ def stored_encoder(stored: Config, typed: object, trust: bool) -> str | None:
     return theirs
 
 
-def stored_task(stored: EnvConfig, named: str | None, typed: Settings, trust: bool) -> Settings:
-    """The id and arguments to go on with. `named` is the id that the user gave, if any."""
-    same = ids.permitted(stored.id, [named] if named else [])
-    if named is None and same is None and not (trust and not ids.is_function(stored.id)):
-        raise ids.not_permitted([stored.id])
-    env_id = named or stored.id
-    if named and named != same and not is_same_task(stored.id, named):
-        return {"env.id": env_id}  # Another environment's constructor would not know the arguments.
-    arguments = {f"{KWARGS}.{name}": value for name, value in stored.kwargs.items()}
+def _task_settings(config: Config) -> Settings:
+    return {
+        key: value for key, value in config.settings().items() if key.startswith(WITH_REFERENCES)
+    }
+
+
+def _wrapping_code(config: Config) -> list[str]:
+    return list(filterfalse(ids.is_gymnasiums_wrapper, map(ids.wrapper_name, config.env.wrappers)))
+
+
+def stored_task(stored: Config, named: str | None, typed: Settings, trust: bool) -> Settings:
+    """The id, arguments and wrappers to go on with. `named` is any id that the user gave."""
+    stored_id = stored.env.id
+    same = ids.permitted(stored_id, [named] if named else [])
+    if named is None and same is None and not (trust and not ids.is_function(stored_id)):
+        raise ids.not_permitted([stored_id])
+    if named and named != same and not is_same_task(stored_id, named):
+        # Another environment's constructor would not know the arguments.
+        task = {WRAPPERS: list(stored.env.wrappers)}
+    else:
+        task = _task_settings(stored)
+    if WRAPPERS in typed:
+        del task[WRAPPERS]
+    elif not trust and (code := _wrapping_code(stored)):
+        raise UsageError(
+            f"The wrapper {code[0]} is code that has to be imported, which a stored file may not "
+            f"ask for. If you trust it, add trust=true to the command, or type {WRAPPERS} again."
+        )
     if not trust:
-        _refuse_references(arguments, typed)
-    return {"env.id": env_id} | arguments
+        _refuse_references(task, typed)
+    return {"env.id": named or stored_id, "env.action_repeat": stored.env.action_repeat} | task
 
 
-def _refuse_references(arguments: Settings, typed: Settings) -> None:
-    given = {key: value for key, value in typed.items() if key.startswith(KWARGS)}
-    used = nest(arguments | given).get("env", {}).get("kwargs", {})
-    for name, value in used.items():
+def _refuse_references(task: Settings, typed: Settings) -> None:
+    given = {key: value for key, value in typed.items() if key.startswith(WITH_REFERENCES)}
+    for key, value in flatten(nest(task | given)).items():
         for reference in set(references_in(value)) - set(references_in(given)):
             raise UsageError(
-                f"{KWARGS}.{name} holds {reference}, and a stored file may not ask for the value "
+                f"{key} holds {reference}, and a stored file may not ask for the value "
                 "of a variable. If you trust it, add trust=true to the command"
-                + (f", or {shlex.quote(f'{KWARGS}.{name}={value}')}" if value == reference else ".")
+                + (f", or {shlex.quote(f'{key}={value}')}" if value == reference else ".")
             )
 
 

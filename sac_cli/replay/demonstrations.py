@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sac_cli.envs.adapter import Episode, Outcome
+from sac_cli.envs.adapter import Outcome
+from sac_cli.envs.episodes import Episode
 from sac_cli.envs.goals import GoalFacts, as_json
 from sac_cli.envs.spaces import Spaces
 from sac_cli.envs.trajectory import Trajectory

@@ -1,6 +1,8 @@
 """Learning curves, drawn without pyplot so that no window or global state is involved."""
 
 import io
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,10 +15,11 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from sac_cli.storage.directory import RunDirectory
 from sac_cli.storage.files import write_atomically
 from sac_cli.storage.home import without_home
-from sac_cli.storage.tables import read_table
+from sac_cli.storage.tables import read_scalars, read_table
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, without their pale yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+_LOGGED_DRAWN = 9
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,20 @@ def draw_run(directory: RunDirectory) -> None:
 
 def run_figure(directory: RunDirectory) -> Figure:
     metrics, evaluations = read_table(directory.metrics), read_table(directory.evaluations)
-    figure = Figure(figsize=(12, 6.4))
-    figure.subplots_adjust(left=0.06, right=0.98, top=0.94, bottom=0.08, wspace=0.24, hspace=0.36)
-    returns, critics, policy, q, alpha, entropy = figure.subplots(2, 3).flat
+    extra = [name for name in evaluations if name.startswith("info/")][:_LOGGED_DRAWN]
+    if any(np.isfinite(table.get("success_rate", [])).any() for table in (metrics, evaluations)):
+        extra.insert(0, "success_rate")
+    custom: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for step, values in read_scalars(directory) if directory.logged.exists() else ():
+        for name in (name for name in values if name.startswith("custom/")):
+            custom[name]["step"].append(step)
+            custom[name][name].append(values[name])
+    logged = list(custom)[:_LOGGED_DRAWN]
+    rows = 2 + math.ceil((len(extra) + len(logged)) / 3)
+    figure = Figure(figsize=(12, 3.2 * rows))
+    margins = {"top": 1 - 0.12 / rows, "bottom": 0.16 / rows, "wspace": 0.24, "hspace": 0.36}
+    figure.subplots_adjust(left=0.06, right=0.98, **margins)
+    returns, critics, policy, q, alpha, entropy, *spare = figure.subplots(rows, 3).flat
 
     def draw(axes: Axes, title: str, *lines: tuple[dict[str, list[float]], str, str]) -> None:
         style(axes, title, "steps")
@@ -62,21 +76,28 @@ def run_figure(directory: RunDirectory) -> Figure:
     draw(entropy, "Entropy (nats)", (metrics, "entropy", "entropy"))
     if (target := directory.read_summary().get("target_entropy")) is not None:
         entropy.axhline(target, color=COLOURS[1], linestyle="--", label="target")
-    for axes in (returns, critics, entropy):
+    for axes, name in zip(spare, extra, strict=False):
+        title = "Success rate" if name == "success_rate" else name
+        draw(axes, title, (metrics, name, "training"), (evaluations, name, "evaluation"))
+    for axes, name in zip(spare[len(extra) :], logged, strict=False):
+        draw(axes, name, (custom[name], name, ""))
+    for axes in spare[len(extra) + len(logged) :]:
+        axes.remove()
+    for axes in (returns, critics, entropy, *spare[: len(extra)]):
         if axes.lines:
             axes.legend(frameon=False)
     return figure
 
 
-def curves_figure(panels: Sequence[tuple[str, Sequence[Curve]]]) -> Figure:
-    """A row for each environment: return against steps and against seconds."""
+def curves_figure(panels: Sequence[tuple[str, str, Sequence[Curve]]]) -> Figure:
+    """A row for each title and quantity: against steps, and against seconds."""
     figure = Figure(figsize=(12, 4.4 * len(panels)), layout="constrained")
     rows = figure.subfigures(len(panels), 1, squeeze=False)[:, 0]
-    for row, (title, curves) in zip(rows, panels, strict=True):
+    for row, (title, quantity, curves) in zip(rows, panels, strict=True):
         by_steps, by_seconds = row.subplots(1, 2, sharey=True)
         draw_curves(by_steps, title, curves, "steps")
         draw_curves(by_seconds, "", curves, "seconds")
-        by_steps.set_ylabel("evaluation return")
+        by_steps.set_ylabel(literal(quantity))
         labels = [literal(curve.label) for curve in curves]
         columns = max(1, min(4, 130 // (8 + max(map(len, labels), default=0))))
         row.legend(by_steps.lines, labels, loc="outside lower center", ncols=columns, frameon=False)

@@ -3,11 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 from sac_cli.config import Config
+from sac_cli.config.metric import Metric
 from sac_cli.config.schema import Settings
+from sac_cli.errors import UsageError
 from sac_cli.reports.labels import (
     differences,
     label,
@@ -17,21 +20,38 @@ from sac_cli.reports.labels import (
 )
 from sac_cli.reports.results import Result
 from sac_cli.reports.statistics import CONFIDENCE, Score, score, welch_p
+from sac_cli.storage.directory import LEADERS
 from sac_cli.storage.home import without_home
 
 # Apart from the seed, these leave what is learned as it is.
-_BESIDE_THE_POINT = ("seed", "threads", "env.subprocesses", "eval.every", "log.every", "save.every")
+_BESIDE_THE_POINT = (
+    *("seed", "threads", "env.subprocesses", "track"),
+    *("eval.metric", "eval.every", "log.every", "save.every"),
+)
 
 
 @dataclass
 class Group:
     config: Config
     runs: dict[int, Result]  # By seed.
-    score: Score
+    metric: Metric
     settings: Settings  # Those in which the groups of the whole ranking differ.
     failed: list[int]  # The seeds that crashed, and so are in no figure.
     label: str = ""  # Those in which the groups of its environment differ.
     rank: int = 0
+
+    @cached_property
+    def values(self) -> list[float]:
+        """Of the metric, in the order of the seeds."""
+        return [_value(self.runs[seed], self.metric) or 0.0 for seed in self.seeds]
+
+    @cached_property
+    def score(self) -> Score:
+        return score(self.values)
+
+    @property
+    def is_trial(self) -> bool:
+        return any(run.is_trial for run in self.runs.values())
 
     @property
     def seeds(self) -> list[int]:
@@ -44,8 +64,11 @@ class Group:
     @property
     def command(self) -> str:
         """To be passed on, so with the home directory of whoever runs it."""
-        kwargs = without_home(self.config.env.kwargs, "${oc.env:HOME}")
-        config = replace(self.config, env=replace(self.config.env, kwargs=kwargs))
+
+        def moved(section: Any) -> Any:
+            return replace(section, kwargs=without_home(section.kwargs, "${oc.env:HOME}"))
+
+        config = replace(self.config, env=moved(self.config.env), eval=moved(self.config.eval))
         return str(without_home(repeat_command(config, sorted(self.seeds + self.failed))))
 
     def final_mean(self, column: str) -> float | None:
@@ -65,6 +88,8 @@ class Group:
             **figures,
             "cut_off": self.cut_off,
             "returns": [self.runs[seed].final_return for seed in self.seeds],
+            "metric": str(self.metric),
+            "values": self.values,
             "command": self.command,
         }
 
@@ -82,6 +107,7 @@ class Leaderboard:
 class Ranking:
     leaderboards: list[Leaderboard]
     left_out: list[Result]
+    metric: Metric
 
     @property
     def groups(self) -> list[Group]:
@@ -92,7 +118,27 @@ class Ranking:
         return [run for group in self.groups for run in group.runs.values()] + self.left_out
 
 
-def rank(results: Sequence[Result]) -> Ranking:
+def _value(result: Result, metric: Metric) -> float | None:
+    return result.final_return if metric.name == "return" else result.final(metric.column)
+
+
+def _metric_for(results: Sequence[Result], asked: Metric | None) -> Metric:
+    """Unless one is asked for, the `eval.metric` that the runs agree on and have, or the return."""
+    own = {result.config.metric for result in results if result.config}
+    metric = asked or (own.pop() if len(own) == 1 else Metric())
+    ended = [result for result in results if result.final_return is not None]
+    if not ended or any(_value(result, metric) is not None for result in ended):
+        return metric
+    if asked:
+        logged = {name for r in ended for name in r.evaluations if name.startswith("info/")}
+        known = ", ".join(["return", "length", *sorted(logged)])
+        raise UsageError(f"No run's last evaluation has {metric.name}. Choose from: {known}.")
+    return Metric()
+
+
+def rank(results: Sequence[Result], asked: Metric | None = None) -> Ranking:
+    metric = _metric_for(results, asked)
+    rerun = {_key(r.config) for r in results if r.config and r.path.parent.name == LEADERS}
     members: dict[tuple[str, str | None, str | None], dict[int, Result]] = {}
     configs: dict[str, Config] = {}
     failures: dict[str, list[tuple[int, str | None]]] = defaultdict(list)
@@ -101,12 +147,17 @@ def rank(results: Sequence[Result]) -> Ranking:
         if result.config is None:
             left_out.append(result)
             continue
-        key, seed = repr(sorted(_compared(result.config).items())), result.config.seed
+        key, seed = _key(result.config), result.config.seed
+        if result.is_trial and key in rerun:
+            continue  # Its fresh seeds stand for it.
         if result.final_return is None:
             left_out.append(result)
             if result.status == "failed":
                 failures[key].append((seed, result.code))
                 configs.setdefault(key, result.config)
+            continue
+        if _value(result, metric) is None:
+            left_out.append(replace(result, cause=f"Its last evaluation has no {metric.name}."))
             continue
         configs.setdefault(key, result.config)
         runs = members.setdefault((key, result.code, result.demos), {})
@@ -128,13 +179,18 @@ def rank(results: Sequence[Result]) -> Ranking:
             settings["demos"] += f"#{demos}"
     differing = differences(survived)
     for ((key, code, _), runs), settings in zip(members.items(), differing, strict=True):
-        returns = [run.final_return for run in runs.values() if run.final_return is not None]
         failed = {seed for seed, theirs in failures[key] if theirs in (None, code)} - runs.keys()
-        group = Group(configs[key], runs, score(returns), settings, sorted(failed))
+        group = Group(configs[key], runs, metric, settings, sorted(failed))
         by_env[group.config.env.id].append(group)
     return Ranking(
-        [_leaderboard(env_id, by_env[env_id], wiped_out) for env_id in sorted(by_env)], left_out
+        [_leaderboard(env_id, by_env[env_id], wiped_out) for env_id in sorted(by_env)],
+        left_out,
+        metric,
     )
+
+
+def _key(config: Config) -> str:
+    return repr(sorted(_compared(config).items()))
 
 
 def _compared(config: Config) -> Settings:
@@ -143,7 +199,8 @@ def _compared(config: Config) -> Settings:
 
 
 def _leaderboard(env_id: str, groups: list[Group], wiped_out: list[Config]) -> Leaderboard:
-    groups.sort(key=lambda group: (bool(group.failed), -group.score.mean))
+    groups.sort(key=lambda group: -(group.final_mean("return_mean") or 0))  # For ties.
+    groups.sort(key=lambda g: (bool(g.failed), g.is_trial, -g.metric.sign * g.score.mean))
     configs = [group.config for group in groups]
     differing = without_algorithm_defaults(
         differences([group.settings for group in groups]), configs
@@ -152,19 +209,30 @@ def _leaderboard(env_id: str, groups: list[Group], wiped_out: list[Config]) -> L
     for place, (group, settings) in enumerate(zip(groups, differing, strict=True), start=1):
         settings = settings or differences([_compared(group.config), *rivals])[0]
         group.rank, group.label = place, label(settings or {"algo": group.config.algo})
-    return Leaderboard(
-        label({"env": env_id}).removeprefix("env="), groups, " ".join(_verdict(groups))
-    )
+    title = label({"env": env_id}).removeprefix("env=")
+    if len(names := {config.name for config in configs}) == 1 and None not in names:
+        title = f"{names.pop()}, on {title}"
+    return Leaderboard(title, groups, " ".join(_verdict(groups)))
 
 
 def _verdict(groups: Sequence[Group]) -> Iterator[str]:
     whole = [group for group in groups if not group.failed]
-    yield _unlike(groups) or _comparison(whole or groups)
+    fresh = [group for group in whole if not group.is_trial]
+    yield _unlike(fresh if any(g.is_trial for g in groups) and fresh else groups) or _comparison(
+        fresh or whole or groups
+    )
+    if fresh and len(fresh) < len(whole):
+        yield f"The first {len(fresh)} are on fresh seeds, and the others on the search's own."
     if crashed := [f"#{group.rank}" for group in groups if group.failed]:
         place = ", and they are ranked after the settings that never failed" if whole else ""
         yield f"Seeds of {', '.join(crashed)} failed: the figures are of the survivors{place}."
     if any(group.cut_off for group in groups):
         yield "Episodes marked as cut off had not ended. Set env.max_episode_steps."
+
+
+def _evaluated_task(config: Config) -> str:
+    env = config.env
+    return repr((env.kwargs | config.eval.kwargs, env.max_episode_steps, env.wrappers))
 
 
 def _unlike(groups: Sequence[Group]) -> str | None:
@@ -174,7 +242,7 @@ def _unlike(groups: Sequence[Group]) -> str | None:
             "The environment's code was edited between these runs (code= is its fingerprint), so "
             "they are kept apart, and a higher return may only mean an easier task."
         )
-    if len({(repr(g.config.env.kwargs), g.config.env.max_episode_steps) for g in groups}) > 1:
+    if len({_evaluated_task(group.config) for group in groups}) > 1:
         return "These differ in the task itself, so a higher return may only mean an easier task."
     if len({(group.config.eval.seed, group.config.eval.episodes) for group in groups}) > 1:
         return (

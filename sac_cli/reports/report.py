@@ -10,6 +10,7 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
+from sac_cli.config.metric import Metric
 from sac_cli.errors import UsageError
 from sac_cli.hydra_app.overrides import as_text
 from sac_cli.reports.formatting import figure, marked, percent
@@ -19,7 +20,7 @@ from sac_cli.storage.directory import RunDirectory
 from sac_cli.storage.files import write_atomically
 from sac_cli.storage.home import without_home
 
-_ENVIRONMENTS_DRAWN = 12
+_ENVIRONMENTS_DRAWN, _PANELS = 12, 24
 
 
 def write_report(ranking: Ranking, directory: Path) -> Path:
@@ -63,10 +64,18 @@ def _shareable(value: Any) -> Any:
 
 
 def ranking_figure(ranking: Ranking) -> Figure:
-    leaderboards = ranking.leaderboards[:_ENVIRONMENTS_DRAWN]
-    return curves_figure(
-        [(c.name, [*map(curve_of, c.groups[: len(COLOURS)])]) for c in leaderboards]
-    )
+    """For each environment the metric, and then any return, success rate and logged values."""
+    panels = []
+    for board in ranking.leaderboards[:_ENVIRONMENTS_DRAWN]:
+        groups = board.groups[: len(COLOURS)]
+        tables = [run.evaluations for group in groups for run in group.runs.values()]
+        logged = (name for table in tables for name in table if name.startswith("info/"))
+        names = dict.fromkeys((ranking.metric.name, "return", "success_rate", *logged))
+        for metric in map(Metric, list(names)[: max(_PANELS // len(ranking.leaderboards), 1)]):
+            curves = [curve_of(group, metric.column) for group in groups]
+            if metric.name == "return" or any(np.isfinite(curve.mean).any() for curve in curves):
+                panels.append((board.name, f"evaluation {metric.title}", curves))
+    return curves_figure(panels)
 
 
 def _diagnostics(run: RunDirectory) -> bytes | None:
@@ -82,16 +91,16 @@ def _nothing_to_draw() -> bytes:
     return png(empty)
 
 
-def curve_of(group: Group) -> Curve:
+def curve_of(group: Group, drawn: str = "return_mean") -> Curve:
     """Over the steps at which every seed was evaluated."""
     tables = [run.evaluations for run in group.runs.values()]
     steps = np.array(sorted(set.intersection(*(set(table["step"]) for table in tables))))
 
     def column(name: str) -> np.ndarray:
-        by_step = [dict(zip(table["step"], table[name], strict=True)) for table in tables]
-        return np.array([[values[step] for step in steps] for values in by_step])
+        by_step = [dict(zip(table["step"], table.get(name, ()), strict=False)) for table in tables]
+        return np.array([[values.get(step, np.nan) for step in steps] for values in by_step])
 
-    returns = column("return_mean")
+    returns = column(drawn)
     spread = returns.std(axis=0, ddof=1) if len(tables) > 1 else None
     name = f"#{group.rank} {group.label}" + " (cut off)" * group.cut_off
     return Curve(name, steps, column("seconds").mean(axis=0), returns.mean(axis=0), spread)
@@ -101,7 +110,7 @@ def _table(ranking: Ranking) -> str:
     """A row for each group, and then one for each run that is not ranked."""
     keys = dict.fromkeys(key for group in ranking.groups for key in group.settings if key != "env")
     figures = ("seeds", "failed", "mean", "iqm", "ci_low", "ci_high", "cut_off")
-    columns = ["env", "rank", *keys, *figures, "command", "status", "path", "cause"]
+    columns = ["env", "rank", *keys, *figures, "metric", "command", "status", "path", "cause"]
     rows: list[dict[str, Any]] = [
         group.settings | group.to_dict() | {"seeds": len(group.seeds), "status": "ranked"}
         for group in ranking.groups

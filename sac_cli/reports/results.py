@@ -4,12 +4,13 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from csv import Error as CsvError
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from sac_cli.config import Config
 from sac_cli.errors import UsageError
-from sac_cli.storage.directory import SWEEP_FILE, RunDirectory
+from sac_cli.storage.directory import LEADERS, SWEEP_FILE, RunDirectory
 from sac_cli.storage.tables import read_table
 
 
@@ -24,6 +25,7 @@ class Result:
     code: str | None = None  # The fingerprint of the user's code, or several joined by +.
     cut_off: bool = False  # Whether the last evaluation ended episodes that had no end.
     demos: str | None = None  # The digest of its demonstrations.
+    is_trial: bool = False  # Of a search, whose choice flatters the seeds that it saw.
 
     def final(self, column: str) -> float | None:
         value = self.evaluations.get(column, [math.nan])[-1:]
@@ -44,7 +46,17 @@ def find_results(roots: Sequence[Path]) -> list[Result]:
             f"There are no runs below {', '.join(map(str, roots))}. "
             "sac-train writes them to outputs/, or to its out=."
         )
-    return [_read(RunDirectory(path)) for path in found.values()]
+    is_trial = cache(_holds_trials)
+    return [
+        replace(_read(RunDirectory(path)), is_trial=is_trial(path.absolute().parent))
+        for path in found.values()
+    ]
+
+
+def _holds_trials(folder: Path) -> bool:
+    """Whether it is in a search that has run its leaders again."""
+    sweep = next((p for p in (folder, *folder.parents) if (p / SWEEP_FILE).is_file()), None)
+    return sweep is not None and (sweep / LEADERS / SWEEP_FILE).is_file()
 
 
 def _run_directories(path: Path, seen: set[Path], in_sweep: bool = False) -> Iterator[Path]:
@@ -62,7 +74,7 @@ def _run_directories(path: Path, seen: set[Path], in_sweep: bool = False) -> Ite
         yield path
     folders = [name for name, is_dir in entries.items() if is_dir and not name.startswith(".")]
     for name in sorted(folders, key=lambda name: (name.isdecimal() and len(name), name)):
-        if not (is_run and name in ("checkpoints", "resume", "tensorboard")):
+        if not (is_run and name in ("checkpoints", "resume", "tensorboard", "wandb")):
             yield from _run_directories(path / name, seen, SWEEP_FILE in entries)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sac_cli.config import Config
@@ -39,13 +39,17 @@ def make_instances(config: Config, task: Task, first: Adapter, resources: ExitSt
             "Updates and saves wait for an episode's end, and no time limit brings that about. If "
             "the environment does not end its episodes itself, set env.max_episode_steps."
         )
-    if config.eval.episodes and (second := _second_instance(config, task, notes)):
+    apart = replace(task.with_arguments(config.eval.kwargs), index=count)
+    if config.eval.episodes and (second := _second_instance(config, apart, notes)):
         resources.enter_context(closing(second))
+        if config.eval.kwargs and second.spaces != first.spaces:
+            difference = first.spaces.difference(second.spaces) or "its action bounds differ"
+            raise UsageError(f"eval.kwargs changes the spaces: {difference}. Keep them the same.")
     if config.env.in_subprocesses or (count == 1 and second is None):
         first.check(seed)
     else:
         with ExitStack() as scratch:
-            probe = second or scratch.enter_context(closing(Adapter(task)))
+            probe = second or scratch.enter_context(closing(Adapter(apart)))
             shared = share_a_simulator(probe, partial(first.check, seed))
         first.rewind()
     if shared and count > 1:
@@ -60,7 +64,7 @@ def make_instances(config: Config, task: Task, first: Adapter, resources: ExitSt
     entangled = shared is not False or python_state(first) != common
     if second and entangled and not config.env.in_subprocesses:
         with suppress(UsageError, EnvError):  # Then waiting for the episode's end has to do.
-            evaluating = resources.enter_context(closing(SubprocessEnvs(task, [0])))
+            evaluating = resources.enter_context(closing(SubprocessEnvs(apart, [0])))
     envs = resources.enter_context(closing(make_vector_env(task, config.seed, first)))
     # A machine is reset too, since it must not hold the check's action while the run starts up.
     unchecked = range(
@@ -88,6 +92,8 @@ def _second_instance(config: Config, task: Task, notes: list[str]) -> Adapter | 
     try:
         return Adapter(task)
     except EnvError as error:
+        if config.eval.kwargs:
+            raise EnvError(f"{error}\nThat was the instance with eval.kwargs.") from error.__cause__
         if config.env.num > 1:
             raise EnvError(
                 f"{error}\nThat was a second instance. If there can be only one, set env.num=1."

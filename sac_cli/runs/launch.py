@@ -20,6 +20,7 @@ from sac_cli.config.schema import Settings, flatten
 from sac_cli.envs import ids
 from sac_cli.envs.make import EnvFunction
 from sac_cli.errors import RunError, UsageError
+from sac_cli.events import Callback
 from sac_cli.hydra_app import plugins
 from sac_cli.hydra_app.interpolation import settings_of
 from sac_cli.hydra_app.layers import compose_job
@@ -51,6 +52,7 @@ def launch(
     listeners: Sequence[Listener] = (),
     last_words: Callable[[Outcome], object] = lambda _: None,
     project: Project | None = None,
+    callbacks: Sequence[Callback] = (),
 ) -> Outcome:
     """Train as the settings say. Among them may be `out` or `resume`.
 
@@ -58,7 +60,7 @@ def launch(
     """
     settings = dict(settings)
     out, resume = (pop_path(settings, key) for key in ("out", "resume"))
-    given = function, listeners, last_words
+    given = partial(Run, function=function, views=listeners, callbacks=callbacks), last_words
     if resume is not None:
         if out is not None:
             raise UsageError("A resumed run stays in its directory. Leave out= out.")
@@ -87,14 +89,13 @@ def launch(
 def _watched(
     request: Config | Settings,
     directory: RunDirectory,
-    function: EnvFunction | None,
-    listeners: Sequence[Listener],
+    make_run: Callable[..., Run],
     last_words: Callable[[Outcome], object],
 ) -> Outcome:
     """`request` is a new run's config, or the changes with which to resume."""
     with Watchdog(spared=psutil.Process().children()) as stop, suppress(Hung), ExitStack() as held:
         outcome = None
-        config, run = _prepare(request, directory, function, listeners, held)
+        config, run = _prepare(request, directory, make_run, held)
         if run is None:
             return Outcome(config, directory.shown, directory.read_summary())
         stop.last_resort = lambda n: last_words(Outcome(config, directory.shown, run.abandon(), n))
@@ -109,13 +110,12 @@ def _watched(
 def _prepare(
     request: Config | Settings,
     directory: RunDirectory,
-    function: EnvFunction | None,
-    listeners: Sequence[Listener],
+    make_run: Callable[..., Run],
     held: ExitStack,
 ) -> tuple[Config, Run | None]:
     """There is no Run for one that has finished."""
     if isinstance(request, Config):
-        run = Run(request, directory, function, listeners, held)
+        run = make_run(request, directory, resources=held)
         make_directory(directory.path)
         held.enter_context(exclusive(directory.path))
         if directory.config.exists():  # Another process has come first.
@@ -126,7 +126,7 @@ def _prepare(
     config = resumed_config(directory, request)
     if directory.is_finished(config):
         return config, None
-    return config, Run(config, directory, function, listeners, held)
+    return config, make_run(config, directory, resources=held)
 
 
 def pop_path(settings: Settings, key: str) -> Path | None:
@@ -134,7 +134,10 @@ def pop_path(settings: Settings, key: str) -> Path | None:
     return None if value is None else rules.checked(key, value, rules.path)
 
 
-def launch_from_python(env: Any, keywords: dict[str, Any]) -> dict[str, Any]:
+def launch_from_python(env: Any, callbacks: Any, keywords: dict[str, Any]) -> dict[str, Any]:
+    callbacks = [callbacks] if callable(callbacks) else callbacks
+    if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
+        raise UsageError("callbacks must be a list of functions, each of which takes an event.")
     settings = flatten(_plain(keywords))
     function = env if callable(env) else None
     if isinstance(env, DictConfig):
@@ -150,7 +153,7 @@ def launch_from_python(env: Any, keywords: dict[str, Any]) -> dict[str, Any]:
             "train needs an id or a function that makes the environment, not an instance, "
             "since it makes another to evaluate in: train(lambda: MyEnv(...))."
         )
-    outcome = launch(settings, function)
+    outcome = launch(settings, function, callbacks=callbacks)
     if outcome.signal is not None:
         signal.raise_signal(outcome.signal)  # Now that the run is saved, it has its usual effect.
         if outcome.summary["status"] != "finished":

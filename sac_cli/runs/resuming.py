@@ -1,13 +1,13 @@
 """The config of a resumed run: the stored one, with the few changes that are allowed."""
 
 from sac_cli.config import Config
-from sac_cli.config.references import each_text, unescape
-from sac_cli.config.schema import ENCODER, KWARGS, Settings
+from sac_cli.config.references import unescape
+from sac_cli.config.schema import ENCODER, WRAPPERS, Settings, outside_references
 from sac_cli.config.shorthands import expand
 from sac_cli.envs import ids
 from sac_cli.envs.make import resolve_id
 from sac_cli.errors import UsageError
-from sac_cli.hydra_app.layers import read_settings
+from sac_cli.hydra_app.layers import read_settings, with_full_paths
 from sac_cli.hydra_app.project import shipped
 from sac_cli.hydra_app.trust import pop_trust, stored_encoder, stored_task
 from sac_cli.storage import migration
@@ -18,6 +18,7 @@ from sac_cli.storage.saves import Saves
 MAY_CHANGE = (
     *("total_steps", "backend", "device", "threads", "demos"),
     *("eval.every", "log.every", "save.every"),
+    *("stop.at_return", "stop.at_success", "stop.after_minutes", "name", "track"),
 )
 
 
@@ -26,10 +27,9 @@ def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
     typed = dict(settings)
     trust = pop_trust(typed)
     filed = read_settings(typed.pop("config", None), shipped())
-    literal = {key: value for key, value in filed.items() if not key.startswith(KWARGS)}
-    changes = filed | each_text(literal, unescape) | expand(typed, shipped().option)
+    changes = outside_references(filed, unescape) | expand(typed, shipped().option)
     named = resolve_id(str(changes.pop("env.id"))) if "env.id" in changes else None
-    changes["env.id"] = stored_task(stored.env, named, changes, trust)["env.id"]
+    changes["env.id"] = stored_task(stored, named, changes, trust)["env.id"]
     changes[ENCODER] = stored_encoder(stored, changes.get(ENCODER), trust)
     if "demos" in changes and bool(changes["demos"]) != bool(stored.demos):
         raise UsageError(
@@ -38,7 +38,7 @@ def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
         )
     if changes.get("demos"):
         changes["demos"] = dataset_name(str(changes["demos"]))
-    config = Config.from_dict(stored.settings() | changes)
+    config = with_full_paths(Config.from_dict(stored.settings() | changes))
     _refuse_changes(stored, config, "")
 
     saves = Saves(directory.resume)
@@ -78,6 +78,8 @@ def _refuse_changes(before: Config, after: Config, where: str) -> None:
     for key in ("env.id", ENCODER):  # Their files may have moved.
         if old[key] and ids.permitted(old[key], [str(new[key])]) == new[key]:
             old[key] = new[key]
+    for settings in (old, new):
+        settings[WRAPPERS] = ids.map_wrappers(settings[WRAPPERS], ids.identity)
     changed = [
         f"{key} (from {old.get(key)} to {new.get(key)})"
         for key in old | new

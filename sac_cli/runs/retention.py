@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from sac_cli.config.metric import Metric
 from sac_cli.errors import UsageError
 from sac_cli.state import State
 from sac_cli.storage.checkpoint import Checkpoint, read_checkpoint
@@ -10,7 +11,7 @@ from sac_cli.storage.directory import RunDirectory
 from sac_cli.storage.files import write_atomically
 
 
-def best_to_beat(directory: RunDirectory, saved: State, step: int) -> State:
+def best_to_beat(directory: RunDirectory, saved: State, step: int, metric: Metric) -> State:
     """The save's best, or the one on disk if that is better. Others are kept as `step-N`.
 
     The evaluation that closed a shorter run is no rival: an unbroken run would not have had it.
@@ -21,7 +22,7 @@ def best_to_beat(directory: RunDirectory, saved: State, step: int) -> State:
     if best is None or best.step == saved.get("step"):
         return saved
     closing = best.step == step and directory.read_summary().get("status") == "finished"
-    if best.score and not closing and (not saved or best.score["return"] > saved["return"]):
+    if best.score and not closing and (not saved or metric.merit(best.score) > metric.merit(saved)):
         return best.score | {"step": best.step, "weights": best.weights}
     _keep(directory.best, best.step)
     if not saved:

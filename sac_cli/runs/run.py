@@ -20,7 +20,15 @@ from sac_cli.envs.make import EnvFunction, Task
 from sac_cli.envs.spaces import Spaces
 from sac_cli.envs.trajectory import Trajectory, digest
 from sac_cli.envs.vector import instance_seed
-from sac_cli.errors import DivergenceError, EnvError, RunError, UsageError, write_error
+from sac_cli.errors import (
+    CallbackError,
+    DivergenceError,
+    EnvError,
+    RunError,
+    UsageError,
+    write_error,
+)
+from sac_cli.events import Callback
 from sac_cli.learners.backends import choose_backend, make_learner
 from sac_cli.learners.contract import Optimisation
 from sac_cli.runs.checks import (
@@ -37,6 +45,8 @@ from sac_cli.runs.watchdog import Hung
 from sac_cli.storage.datasets import read_dataset
 from sac_cli.storage.directory import RunDirectory, Summary
 from sac_cli.storage.saves import Saves
+from sac_cli.trackers.process import Tracking, check_tracker
+from sac_cli.training.callbacks import Callbacks, RunAccess
 from sac_cli.training.diagnosis import units_out_of_reach
 from sac_cli.training.evaluator import Evaluator
 from sac_cli.training.events import Broadcast, Listener
@@ -57,6 +67,7 @@ class Run:
         function: EnvFunction | None,
         views: Sequence[Listener],
         resources: ExitStack,
+        callbacks: Sequence[Callback] = (),
     ) -> None:
         """Builds and checks everything, and loads the last save if there is one. Writes nothing."""
         self.config, self.directory = config, directory
@@ -66,6 +77,7 @@ class Run:
         self._notes: list[str] = []
         resuming = self._saves.exists()
 
+        check_tracker(config)
         task = Task.of(config, function)
         first = Adapter(task, instance_seed(config.seed, 0))
         resources.callback(first.close)
@@ -98,14 +110,20 @@ class Run:
         resources.enter_context(closing(learner))
         resources.enter_context(threadpool_limits(1, user_api="blas"))
         self._writer = RunWriter(directory, config, spec, lambda text: self._events.noted(text))
-        self._events: Broadcast = Broadcast(self._writer, views)
+        resources.callback(self._writer.close)
+        self._tracking = Tracking(directory, lambda text: self._events.noted(text))
+        self._events: Broadcast = Broadcast(
+            self._writer, [*views, *[self._tracking] * bool(config.track)]
+        )
         trainer = self._trainer = make_trainer(
             config, spec, weights, instances.copies, learner, instances.goals, demos
         )
         eval_seed = config.seed if config.eval.seed is None else config.eval.seed
+        policy_of = partial(Policy, spec, own=own)
         self._evaluator = Evaluator(
-            partial(Policy, spec, own=own), instances.evaluation, config.eval.episodes, eval_seed
+            policy_of, instances.evaluation, config.eval.episodes, eval_seed, config.metric
         )
+        access = RunAccess(directory.path, trainer, instances.copies, policy_of, self._writer.log)
         self._loop = Loop(
             Schedule(
                 config.total_steps,
@@ -113,11 +131,13 @@ class Run:
                 config.eval.every,
                 config.save.every,
                 config.update_timing == "episode",
+                config.stop,
             ),
             trainer,
             self._evaluator,
             self._events,
             diagnose=lambda: units_out_of_reach(spec, config.gamma, trainer.buffer),
+            callbacks=Callbacks(callbacks, access) if callbacks else None,
         )
         self._versions = _versions()
         self._summary: Summary = {}
@@ -167,6 +187,10 @@ class Run:
                 f"Training diverged at step {self._trainer.step:,}: {error} {self._last_save()} "
                 + _AFTER_DIVERGENCE
             )
+        if isinstance(error, CallbackError):
+            with suppress(Exception):
+                self._trainer.collector.take_snapshots()
+            return CallbackError(f"{error}{self._save_what_is_sound()}")
         if isinstance(error, EnvError):
             return EnvError(f"{self._loop.place}: {error}{self._save_what_is_sound()}")
         if isinstance(error, OSError) and _was_writing(error):
@@ -195,7 +219,9 @@ class Run:
 
     def _begin(self) -> None:
         step = self._trainer.step
-        self._evaluator.best = best_to_beat(self.directory, self._evaluator.best, step)
+        self._evaluator.best = best_to_beat(
+            self.directory, self._evaluator.best, step, self.config.metric
+        )
         # In this order, a finished run that is being extended never looks finished too early.
         if self.directory.config.exists():
             self._write_summary("running")
@@ -295,6 +321,7 @@ class Run:
 
     def _end(self, status: str, error: str | None = None) -> Summary:
         self._writer.flush()
+        self._writer.close()
         summary = self._write_summary(status, error)
         self._writer.noted(f"Step {self._trainer.step}: {status}. {error or ''}".rstrip())
         if not self._is_hung:
@@ -306,11 +333,15 @@ class Run:
         except Exception as problem:
             if error is None:
                 self._events.noted(f"curves.png was not drawn: {problem!r}")
+        self._tracking.close()
         return summary
 
     def _write_summary(self, status: str, error: str | None = None) -> Summary:
         seconds, steps = self._loop.seconds, self._trainer.step
         final, best = self._evaluator.last if status == "finished" else {}, self._evaluator.best
+        stopped_by = self._loop.stopped_by if status == "finished" else None
+        if stopped_by in (settings := self.config.settings()):
+            stopped_by = f"{stopped_by}={settings[stopped_by]}"
         self._summary = {
             "status": status,
             "env": self.config.env.id,
@@ -323,6 +354,9 @@ class Run:
             "final_cut_off": final.get("cut_off", False),
             "best_return": best.get("return"),
             "best_cut_off": best.get("cut_off", False),
+            "final_metric": final.get("metric"),
+            "best_metric": best.get("metric"),
+            "stopped_by": stopped_by,
             "best_step": best.get("step"),
             "target_entropy": self._spec.temperature.target_entropy,
             "exact": self._exact,

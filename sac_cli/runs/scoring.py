@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,14 +10,14 @@ from sac_cli.collection.controller import Controller
 from sac_cli.collection.evaluation import CUT_OFF_NOTE, AtEachState, Evaluation, Watcher, evaluate
 from sac_cli.collection.recorder import Recorder
 from sac_cli.config import Config
-from sac_cli.config.schema import KWARGS, Settings
+from sac_cli.config.schema import ARGUMENTS, KWARGS, Settings, nest
 from sac_cli.config.shorthands import expand
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.make import Task, resolve_id
 from sac_cli.envs.rendering import Film, prepare_window
 from sac_cli.envs.vector import InProcessEnvs
 from sac_cli.errors import UsageError
-from sac_cli.hydra_app.layers import compose
+from sac_cli.hydra_app.layers import compose, with_full_paths
 from sac_cli.hydra_app.trust import stored_encoder, stored_task
 from sac_cli.state import random_stream
 from sac_cli.storage.checkpoint import find_checkpoint, read_checkpoint
@@ -115,7 +114,7 @@ def score(
         check_new_dataset(record := record.absolute())
     if film or render:
         mode = "human" if render else "rgb_array"
-        task = replace(task, env=replace(task.env, kwargs=task.env.kwargs | {"render_mode": mode}))
+        task = task.with_arguments({"render_mode": mode})
 
     with ExitStack() as resources:
         env = resources.enter_context(closing(Adapter(task)))
@@ -143,6 +142,9 @@ def _refuse_copies(changes: Settings) -> None:
 def _changed(config: Config, changes: Settings, trust: bool) -> Task:
     _refuse_copies(changes)
     named = resolve_id(changes.pop("env.id")) if "env.id" in changes else None
-    settings = {k: v for k, v in config.settings().items() if not k.startswith(KWARGS)}
-    settings |= stored_task(config.env, named, changes, trust) | changes
-    return Task.of(Config.from_dict(settings))
+    task = stored_task(config, named, changes, trust)
+    settings = {k: v for k, v in config.settings().items() if not k.startswith(ARGUMENTS)} | task
+    changed = with_full_paths(Config.from_dict(settings | changes | {"eval.metric": "return"}))
+    typed = nest({key: value for key, value in changes.items() if key.startswith(KWARGS)})
+    evaluated = Task.of(changed).with_arguments(changed.eval.kwargs)
+    return evaluated.with_arguments(typed.get("env", {}).get("kwargs", {}))

@@ -24,7 +24,7 @@ class Checkpoint:
     spec: AgentSpec
     step: int
     weights: Weights
-    score: State | None = None  # Its evaluation's `return`, and whether episodes were `cut_off`.
+    score: State | None = None  # Its `return` and `metric`, and whether episodes were `cut_off`.
 
     @property
     def alpha(self) -> float:
@@ -72,7 +72,13 @@ def read_checkpoint(path: Path) -> Checkpoint:
     try:
         config = Config.from_stored(with_home(migration.settings(metadata["config"])))
         step, score = int(metadata["step"]), metadata.get("score")
-        score = score and {"return": float(score["return"]), "cut_off": bool(score["cut_off"])}
+        if score:
+            judged = score["metric"] and float(score["metric"])
+            score = {
+                "return": float(score["return"]),
+                "cut_off": bool(score["cut_off"]),
+                "metric": judged,
+            }
         spec = AgentSpec.from_dict(migration.agent(metadata, config))
         expected = weight_shapes(spec)
         by_settings = weight_shapes(described := AgentSpec.of(config, spec.spaces, spec.encoder))

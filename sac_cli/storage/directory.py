@@ -20,6 +20,7 @@ from sac_cli.storage.files import FORMAT_VERSION, check_version, write_atomicall
 Summary = dict[str, Any]
 
 SWEEP_FILE = "sweep.json"
+LEADERS = "leaders"  # In a search's directory: the sweep that runs its best trials again.
 
 
 def stamp() -> str:
@@ -61,6 +62,8 @@ class RunDirectory:
         self.summary = path / "summary.json"
         self.metrics = path / "metrics.csv"
         self.evaluations = path / "eval.csv"
+        self.logged = path / "logged.csv"
+        self.tracker_log = path / "tracker.log"
         self.log = path / "train.log"
         self.curves = path / "curves.png"
         self.tensorboard = path / "tensorboard"
@@ -73,7 +76,15 @@ class RunDirectory:
         """Refuse a directory in which a new run would overwrite anything."""
         if self.path.is_file():
             raise UsageError(f"{self.shown} is a file. Give out= a directory.")
-        ours = (self.config, self.summary, self.metrics, self.evaluations, self.log, self.curves)
+        ours = (
+            self.config,
+            self.summary,
+            self.metrics,
+            self.evaluations,
+            self.logged,
+            self.log,
+            self.curves,
+        )
         folders = (self.checkpoints, self.resume, self.tensorboard)
         for path in (*ours, *folders, self.path / SWEEP_FILE):
             if path.exists():
@@ -117,7 +128,12 @@ class RunDirectory:
 
     def is_finished(self, config: Config) -> bool:
         summary = self.read_summary()
-        return summary.get("status") == "finished" and summary.get("steps", 0) >= config.total_steps
+        if summary.get("status") != "finished":
+            return False
+        # What a callback has ended goes on at any resume, and a setting's stop once that changes.
+        key, _, limit = str(summary.get("stopped_by")).partition("=")
+        is_stopped = bool(limit) and str(config.settings().get(key)) == limit
+        return is_stopped or summary.get("steps", 0) >= config.total_steps
 
     def is_abandoned(self) -> bool:
         """Whether a process has held the directory, and none does now."""

@@ -39,6 +39,10 @@ _ADDED_SETTINGS: Settings = {
     "networks.encoder": None,
     "lr_decay.to": None,
     "lr_decay.steps": None,
+    "env.action_repeat": 1,
+    "env.wrappers": [],
+    "eval.metric": "return",
+    **dict.fromkeys(("stop.at_return", "stop.at_success", "stop.after_minutes", "name", "track")),
     "her": False,
     "demos": None,
     "update_timing": "step",
@@ -100,7 +104,8 @@ def summary(old: dict[str, Any], log: Path) -> dict[str, Any]:
     if old["format_version"] >= 3:
         return old
     cut_off = log.is_file() and b"evaluation cut episodes off" in log.read_bytes()
-    return {"final_cut_off": cut_off, "best_cut_off": cut_off} | old
+    metrics = {f"{which}_metric": old.get(f"{which}_return") for which in ("final", "best")}
+    return {"final_cut_off": cut_off, "best_cut_off": cut_off} | metrics | old
 
 
 def evaluations(rows: list[list[str]]) -> list[list[str]]:
@@ -119,8 +124,8 @@ def save(state: State, version: int) -> State:
     loop, trainer = state["loop"], state["loop"]["trainer"]
     best, last = loop.pop("best"), loop.pop("last_return")
     if best:
-        best |= {"weights": weights(best["weights"]), "cut_off": False}
-    last = {} if last is None else {"return": last, "cut_off": False}
+        best |= {"weights": weights(best["weights"]), "cut_off": False, "metric": best["return"]}
+    last = {} if last is None else {"return": last, "metric": last, "cut_off": False}
     loop["evaluator"] = {"due_at": loop.pop("evaluated_at"), "best": best, "last": last}
     loop["evaluator"]["waiting"] = {}
     loop["recent"] = [{"total_reward": total, "length": None} for total in loop["recent"]]

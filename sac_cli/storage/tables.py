@@ -1,15 +1,16 @@
-"""metrics.csv and eval.csv."""
+"""metrics.csv, eval.csv, and logged.csv for what callbacks log."""
 
 import csv
 import io
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sac_cli.state import State
 from sac_cli.storage import migration
+from sac_cli.storage.directory import RunDirectory
 from sac_cli.storage.files import write_atomically
 
 METRICS_COLUMNS = (
@@ -21,6 +22,31 @@ EVAL_COLUMNS = (
     *("step", "return_mean", "return_std", "return_min", "return_max", "length_mean"),
     *("success_rate", "episodes", "seconds", "cut_off"),
 )
+LOGGED_COLUMNS = ("step", "name", "value")
+
+
+class Scalars(NamedTuple):
+    """A row as TensorBoard and the trackers take it."""
+
+    step: int
+    values: dict[str, float]
+
+    @staticmethod
+    def of(section: str, row: Mapping[str, Any]) -> "Scalars":
+        if section == "logged":
+            return Scalars(int(row["step"]), {row["name"]: float(row["value"])})
+        cells = {
+            k: v for k, v in row.items() if k not in ("step", "seconds") and v not in (None, "")
+        }
+        return Scalars(int(row["step"]), {f"{section}/{k}": float(v) for k, v in cells.items()})
+
+
+def read_scalars(directory: RunDirectory) -> Iterator[Scalars]:
+    paths = {"train": directory.metrics, "eval": directory.evaluations, "logged": directory.logged}
+    for section, path in paths.items():
+        header, *rows = (_records(path) if path.exists() else []) or [[]]
+        for row in (row for row in rows if len(row) == len(header)):
+            yield Scalars.of(section, dict(zip(header, row, strict=True)))
 
 
 class Table:
@@ -80,10 +106,13 @@ def _records(path: Path) -> list[list[str]]:
 
 def is_appendable(path: Path) -> bool:
     try:
-        columns = tuple(name for name in read_table(path) if not name.startswith("info/"))
+        header, *_ = _records(path) or [[]]
+        columns = tuple(name for name in header if not name.startswith("info/"))
+        if columns != LOGGED_COLUMNS:
+            read_table(path)
     except (OSError, ValueError, csv.Error):
         return False
-    return columns in (METRICS_COLUMNS, EVAL_COLUMNS, ())
+    return columns in (METRICS_COLUMNS, EVAL_COLUMNS, LOGGED_COLUMNS, ())
 
 
 def read_table(path: Path, last: int | None = None) -> dict[str, list[float]]:

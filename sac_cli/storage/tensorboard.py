@@ -1,50 +1,34 @@
 """TensorBoard events, which mirror the CSV files."""
 
-import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboard.summary.writer import event_file_writer
 
-from sac_cli.storage.tables import read_table
+from sac_cli.storage.tables import Scalars
 
 
 class EventFile:
-    def __init__(self, folder: Path, tables: Mapping[str, Path]) -> None:
-        """Starts over from the rows that the tables hold, so a resume doubles no step."""
-        folder.mkdir(exist_ok=True)
-        for earlier in folder.glob("events.out.tfevents.*"):
-            earlier.unlink()
-        self._path = folder / f"events.out.tfevents.{time.time_ns()}.sac-cli"
-        rows = [
-            (section, dict(zip(columns, values, strict=True)))
-            for section, columns in ((name, read_table(path)) for name, path in tables.items())
-            for values in zip(*columns.values(), strict=True)
-        ]
-        now = time.time()
-        start = now - max((row["seconds"] for _, row in rows), default=0)
-        self._write(
-            Event(wall_time=start, file_version="brain.Event:2"),
-            # Tells a TensorBoard that is already open to drop what it read from the old file.
-            Event(wall_time=start, step=0, session_log=SessionLog(status=SessionLog.START)),
-            *(_event(section, row, start + row["seconds"]) for section, row in rows),
-        )
+    """A new file for each start. An open TensorBoard freezes if the one that it reads goes away."""
 
-    def append(self, section: str, row: Mapping[str, Any]) -> None:
-        self._write(_event(section, row, time.time()))
+    def __init__(self, folder: Path, step: int, earlier: Iterable[Scalars]) -> None:
+        """Of the `earlier` rows it writes those at `step`, or all if the folder has lost them."""
+        first = step if any(folder.glob("events.out.tfevents.*")) else 0
+        # Looked up now, since W&B's sync_tensorboard replaces the class.
+        self._writer = event_file_writer.EventFileWriter(str(folder), flush_secs=5)
+        # Readers drop all from there on, since what came after the save will come again.
+        start = SessionLog(status=SessionLog.START)
+        self._writer.add_event(Event(wall_time=time.time(), step=first, session_log=start))
+        for row in sorted((row for row in earlier if row.step >= first), key=lambda row: row.step):
+            self.append(row.step, row.values)
 
-    def _write(self, *events: Any) -> None:
-        with self._path.open("ab") as file:
-            for event in events:
-                RecordWriter(file).write(event.SerializeToString())
+    def append(self, step: int, values: Mapping[str, float]) -> None:
+        event = Event(wall_time=time.time(), step=step)
+        for tag, value in values.items():
+            event.summary.value.add(tag=tag, simple_value=value)
+        self._writer.add_event(event)
 
-
-def _event(section: str, row: Mapping[str, Any], wall_time: float) -> Any:
-    event = Event(wall_time=wall_time, step=int(row["step"]))
-    for name, value in row.items():
-        if name not in ("step", "seconds") and value is not None and not math.isnan(value):
-            event.summary.value.add(tag=f"{section}/{name}", simple_value=value)
-    return event
+    def close(self) -> None:
+        self._writer.close()

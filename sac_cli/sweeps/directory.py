@@ -32,7 +32,7 @@ class SweepDirectory:
         stored = self.marking().get("arguments")
         if stored is None or arguments is None:
             return self.check_free()
-        idle = {"device", "backend", "threads", "trust", "search"}
+        idle = {"device", "backend", "threads", "trust", "search", "track"}
         for key in sorted((stored.keys() | arguments.keys()) - idle):
             if stored.get(key) != arguments.get(key):
                 raise UsageError(

@@ -32,6 +32,7 @@ from sac_cli.state import derived_seed
 from sac_cli.storage.directory import RunDirectory
 from sac_cli.sweeps.directory import SweepDirectory, is_inside
 from sac_cli.sweeps.job import Job
+from sac_cli.trackers.process import check_tracker
 
 _PER_JOB = "hydra.sweep.subdir", "hydra.job.env_set"
 
@@ -129,6 +130,7 @@ class Planner:
         return jobs
 
     def check(self, config: Config) -> None:
+        check_tracker(config)
         if spaces := self._spaces_of(config):
             check_observations(config, spaces, is_new=False)
             check_target_entropy(config, spaces)

@@ -8,12 +8,12 @@ from pathlib import Path
 from sac_cli.config import Config, rules
 from sac_cli.errors import RunError, UsageError, write_error
 from sac_cli.hydra_app.grid import grid, master, parameters
-from sac_cli.hydra_app.overrides import is_sweep, single_values
+from sac_cli.hydra_app.overrides import is_sweep, single_values, split, texts_of
 from sac_cli.hydra_app.plugins import SweepPlugins, plugin_of
 from sac_cli.hydra_app.project import Project, refusals
 from sac_cli.runs.launch import pop_path
 from sac_cli.runs.signals import StopRequest
-from sac_cli.storage.directory import RunDirectory, exclusive, make_directory
+from sac_cli.storage.directory import LEADERS, RunDirectory, exclusive, make_directory
 from sac_cli.sweeps.directory import SweepDirectory
 from sac_cli.sweeps.failures import Failures, in_starting_order
 from sac_cli.sweeps.job import Job
@@ -24,6 +24,8 @@ from sac_cli.sweeps.study import Study
 # Shows jobs while they run. It is told how many run at once, where that is known.
 Watch = Callable[[Path, Sequence[Job], int | None, StopRequest], AbstractContextManager[object]]
 
+_RERUN = {"leaders": (3, rules.count(0)), "fresh_seeds": (3, rules.count(1, 1000))}
+
 
 class _Stopped(BaseException):
     """Ends a sweeper's loop."""
@@ -33,17 +35,25 @@ class Sweep:
     def __init__(self, arguments: dict[str, str], project: Project, watch: Watch) -> None:
         texts, self._project, self._watch = dict(arguments), project, watch
         options = single_values(
-            {key: texts.pop(key) for key in texts.keys() & {"out", "resume", "jobs"}}
+            {key: texts.pop(key) for key in texts.keys() & {"out", "resume", "jobs", *_RERUN}}
         )
         out, self._resume = pop_path(options, "out"), pop_path(options, "resume")
         if out and self._resume:
             raise UsageError("A resumed sweep stays in its directory. Leave out= out.")
         jobs = rules.checked("jobs", options.get("jobs"), rules.optional(rules.count(1)))
+        self._leaders, self._fresh_seeds = (
+            rules.checked(key, options.get(key, usual), rule)
+            for key, (usual, rule) in _RERUN.items()
+        )
         composed = master(texts, project)
         if plugin_of(composed, "sweeper") == "OptunaSweeper" and not parameters(composed):
             composed = master(texts := {"search": "sac"} | texts, project)
         self._texts, self._space = texts, dict[str, str]()
         self.has_sweeper = plugin_of(composed, "sweeper") != "BasicSweeper"
+        self.is_search = plugin_of(composed, "sweeper") == "OptunaSweeper"
+        for key in () if self.is_search else options.keys() & _RERUN:
+            raise UsageError(f"{key} belongs to a search. Add search=sac, or leave it out.")
+        self._seeds: list[list[str]] = [[]]  # The overrides of each of a trial's jobs.
         if self.has_sweeper:
             self._split_off_space(parameters(composed))
         self._samples = corners_of(self._space, self._texts) if self.has_sweeper else None
@@ -52,7 +62,6 @@ class Sweep:
         path = self._resume or out or sweep_directory((self._samples or [[]])[0], project)
         self.directory = SweepDirectory(path)
         self._plugins = SweepPlugins(composed, path, jobs or self.directory.stored_jobs())
-        self.is_search = self._plugins.sweeper == "OptunaSweeper"
         self._planner = Planner(project, self.directory, self._plugins.is_local)
         self._study: Study | None = None
         self._failures, self._held = Failures(), ExitStack()
@@ -66,6 +75,9 @@ class Sweep:
         self._arguments = filed | self._texts
         self._space = {key: text for key, text in self._arguments.items() if is_sweep(key, text)}
         self._texts = {key: text for key, text in self._arguments.items() if key not in self._space}
+        if self.is_search and "seed" in self._space:
+            seeds = texts_of("seed", self._space.pop("seed"), self._project.options)
+            self._seeds = [[f"seed={text}"] for text in dict.fromkeys(seeds)]
 
     def configs(self) -> list[Config]:
         if self.has_sweeper:
@@ -101,25 +113,32 @@ class Sweep:
     def run_batch(
         self, batch: Sequence[Sequence[str]], at_once: int | None
     ) -> list[float | Exception]:
-        """What our launcher does. Returns each job's final return, or why it has none."""
+        """What our launcher does. Returns each proposal's final metric, or why it has none."""
+        first, study = self.directory.next_number(), self._study
+        if study:
+            first = study.jobs_of(study.open_trials()[-len(batch) :])[0]
         if self.has_sweeper:
-            fixed = [f"{key}={text}" for key, text in self._texts.items()]
-            batch = [[*fixed, *overrides] for overrides in batch]
-        first = (
-            self._study.open_trials()[-len(batch)] if self._study else self.directory.next_number()
-        )
+            batch = self._jobs_for(batch, self._seeds)
         jobs = self._planner.new_jobs(batch, first, distinct=not self.has_sweeper)
         if not self.has_sweeper:  # Only now that every job has been checked.
             self._take_directory()
             self.directory.check_free()
         self.directory.add(jobs, kind="search" if self._study else "grid", jobs=at_once)
         self._execute(jobs)
-        returns = self._returns({job.number: job.directory for job in jobs})
+        merits = self._merits({job.number: job.directory for job in jobs})
+        values = study.values(merits) if study else merits
         if self._should_stop():
-            if self._study:
-                self._study.tell(returns)
+            if study:
+                study.tell(values)
             raise _Stopped
-        return list(returns.values())
+        return list(values.values())
+
+    def _jobs_for(
+        self, proposals: Sequence[Sequence[str]], seeds: list[list[str]]
+    ) -> list[list[str]]:
+        """`seeds` has the overrides for each of a proposal's jobs."""
+        fixed = [f"{k}={text}" for k, text in self._texts.items() if k != "seed" or not seeds[0]]
+        return [[*fixed, *proposal, *seed] for proposal in proposals for seed in seeds]
 
     def _carry_on(self) -> None:
         if self.is_search or self.directory.marking().get("kind") == "search":
@@ -139,7 +158,7 @@ class Sweep:
         # Trials cannot be known in advance, but the ends of each range can be checked.
         samples = self._planner.new_jobs(self._samples or [], 0, distinct=True, placed=False)
         if self.is_search:
-            for key in self._space.keys() & {"env", "env.id", "seed"}:
+            for key in self._space.keys() & {"env", "env.id", "eval.metric"}:
                 raise UsageError(f"A search would only pick the easiest {key}. Give it one value.")
             if not all(job.config.eval.episodes for job in samples):
                 raise UsageError("A search needs returns to compare. Raise eval.episodes.")
@@ -164,14 +183,33 @@ class Sweep:
             self.directory.mark(kind="search", arguments=self._arguments, jobs=self._plugins.jobs)
             at_once = self._plugins.jobs or jobs_at_once(samples, None)
             study = self._study = Study(
-                self._plugins.config.hydra.sweeper, self.directory.path, at_once
+                self._plugins.config.hydra.sweeper, self.directory.path, at_once, len(self._seeds)
             )
-            waiting = [self.directory.job(number) for number in study.open_trials()]
-            self._execute(self._planner.unfinished(waiting, {"trust": "true"}))
-            study.tell(self._returns(dict(zip(study.open_trials(), waiting, strict=True))))
+            waiting = {n: self.directory.job(n) for n in study.jobs_of(study.open_trials())}
+            self._execute(self._planner.unfinished([*waiting.values()], {"trust": "true"}))
+            study.tell(study.values(self._merits(waiting)))
             if self._should_stop():
                 return
         self._plugins.sweep(self, self._space, None)
+        if self._study and self._leaders:
+            self._run_leaders_again(self._study, samples[0].config.seed)
+
+    def _run_leaders_again(self, study: Study, usual_seed: int) -> None:
+        """On seeds that no trial has had. What an earlier end of the search ran is used again."""
+        used = [single_values(split(seed))["seed"] for seed in self._seeds if seed] or [usual_seed]
+        seeds = [[f"seed={max(used) + 1 + k}"] for k in range(self._fresh_seeds)]
+        leaders = study.leaders(
+            self._leaders, lambda n: self.directory.job(n).read_summary().get("final_return") or 0
+        )
+        folder = SweepDirectory(self.directory.path / LEADERS)
+        planner = Planner(self._project, folder, self._plugins.is_local)
+        batch, earlier = self._jobs_for(leaders, seeds), folder.jobs()
+        known = [directory.read_config() for directory in earlier]
+        composed = zip(batch, planner.compose(batch, distinct=False), strict=True)
+        new = [overrides for overrides, job in composed if job.config not in known]
+        make_directory(folder.path)
+        folder.add(jobs := planner.new_jobs(new, folder.next_number(), distinct=False), kind="grid")
+        self._execute([*planner.unfinished(earlier, {"trust": "true"}), *jobs])
 
     def _take_directory(self) -> None:
         make_directory(self.directory.path)
@@ -196,13 +234,15 @@ class Sweep:
             else:
                 run_here(queue, here, self._should_stop)
 
-    def _returns(self, jobs: dict[int, RunDirectory]) -> dict[int, float | Exception]:
-        """Of those that have ended, which is all of them unless the sweep is stopping."""
-        returns: dict[int, float | Exception] = {}
+    def _merits(self, jobs: dict[int, RunDirectory]) -> dict[int, float | Exception]:
+        """Higher is better. Of those that have ended: all, unless the sweep is stopping."""
+        merits: dict[int, float | Exception] = {}
         for number, directory in jobs.items():
             summary = directory.read_summary()
             if summary.get("status") == "finished":
-                returns[number] = summary["final_return"]
+                metric, value = directory.read_config().metric, summary["final_metric"]
+                lacking = RunError(f"{directory.shown}: its evaluation has no {metric.name}")
+                merits[number] = lacking if value is None else metric.sign * value
             elif summary.get("status") == "failed" or not self._should_stop():
-                returns[number] = RunError(f"{directory.shown}: {summary.get('error')}")
-        return returns
+                merits[number] = RunError(f"{directory.shown}: {summary.get('error')}")
+        return merits

@@ -8,6 +8,7 @@ from typing import Any
 from sac_cli.agent.policy import Policy
 from sac_cli.collection.actors import policy_actor
 from sac_cli.collection.evaluation import AtEachState, evaluate
+from sac_cli.config.metric import Metric
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.vector import VectorEnv
 from sac_cli.state import State, Weights, derived_seed
@@ -30,12 +31,13 @@ class Evaluator:
         env: EvaluationEnv | None,
         episodes: int,
         seed: int,
+        metric: Metric,
     ) -> None:
-        self.env, self._policy_of = env, policy_of
+        self.env, self._policy_of, self._metric = env, policy_of, metric
         self._seeds = [derived_seed(seed, "evaluation", k) for k in range(episodes)]
         self.due_at = 0  # The step of the latest one that was asked for.
         self.waiting: dict[int, Weights] = {}
-        self.last: State = {}  # The latest's `return`, and whether episodes were `cut_off`.
+        self.last: State = {}  # The latest's `return`, `metric`, `success_rate` and `cut_off`.
         self.best: State = {}  # The same of the best, with its `step` and `weights`.
 
     def request(self, step: int, weights: Weights) -> None:
@@ -58,7 +60,8 @@ class Evaluator:
             ).figures()
         del self.waiting[step]
         self.last = {"return": figures["return_mean"], "cut_off": figures["cut_off"] > 0}
-        if not self.best or self.last["return"] > self.best["return"]:
+        self.last |= {"metric": self._metric.of(figures), "success_rate": figures["success_rate"]}
+        if not self.best or self._metric.merit(self.last) > self._metric.merit(self.best):
             self.best = self.last | {"step": step, "weights": weights}
         return {"step": step, **figures}
 

@@ -6,11 +6,15 @@ import statistics
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 
+from sac_cli import events
 from sac_cli.collection.evaluation import CUT_OFF_NOTE, info_means
-from sac_cli.envs.adapter import Episode
+from sac_cli.config.schema import StopConfig
+from sac_cli.envs.episodes import Episode
 from sac_cli.state import State
+from sac_cli.training import stopping
+from sac_cli.training.callbacks import Callbacks
 from sac_cli.training.evaluator import Evaluator
 from sac_cli.training.events import Listener, Progress
 from sac_cli.training.metrics import MetricsWindow
@@ -33,6 +37,7 @@ class Schedule:
     eval_every: int  # 0 for only at the end.
     save_every: int
     whole_episodes: bool  # Updates, and all else that takes time, wait for an episode's end.
+    stop: StopConfig
 
 
 class Loop:
@@ -43,9 +48,11 @@ class Loop:
         evaluator: Evaluator,
         listener: Listener,
         diagnose: Callable[[], Iterable[str]],
+        callbacks: Callbacks | None,
     ) -> None:
         self.schedule, self.trainer, self.evaluator = schedule, trainer, evaluator
-        self._listener, self._diagnose = listener, diagnose
+        self._listener, self._diagnose, self._callbacks = listener, diagnose, callbacks
+        self.stopped_by: str | None = None  # The setting or callback that finished it early.
         self._window = MetricsWindow(trainer.learner)
         self.seconds = 0.0
         self._recent: deque[Episode] = deque(maxlen=10)
@@ -67,6 +74,8 @@ class Loop:
         saved_at = step = trainer.step
         advance = self._episode if schedule.whole_episodes else self._step
         self._updates_before = trainer.learner.updates
+        may_stop = self._callbacks or schedule.stop != StopConfig()
+        self._tell(events.Started)
         while True:
             if schedule.whole_episodes and not trainer.collector.between_episodes:
                 self._episode()  # It was stopped in the middle of one, or the run ends there.
@@ -82,7 +91,7 @@ class Loop:
                 step, trainer.collector.between_episodes
             ):
                 self._evaluate()
-            if step >= schedule.total_steps:
+            if step >= schedule.total_steps or (may_stop and self._is_done()):
                 break
             self._pulse()
             overdue = self.seconds - saved_seconds >= SECONDS_BETWEEN_SAVES
@@ -97,6 +106,16 @@ class Loop:
         self._tick()
         save()
 
+    def _is_done(self) -> bool:
+        self.stopped_by = stopping.met(self.schedule.stop, self.evaluator.last, self.seconds)
+        if self._callbacks and self._callbacks.ask_to_end:
+            self.stopped_by = stopping.BY_CALLBACK
+        return self.stopped_by is not None
+
+    def _tell(self, kind: type[events.Event], *facts: object) -> None:
+        if self._callbacks:
+            self._callbacks.tell(kind, *facts)
+
     def _catch_up(self) -> None:
         while self.trainer.owed:
             self._pulse()
@@ -106,6 +125,10 @@ class Loop:
         if episodes := self.trainer.collect():
             self._recent += episodes
             self._window.episodes += episodes
+        if self._callbacks:
+            self._tell(events.Stepped)
+            for episode in episodes:
+                self._tell(events.EpisodeEnded, *astuple(episode))
 
     def _step(self) -> None:
         self._collect()
@@ -142,6 +165,7 @@ class Loop:
             self.evaluator.request(step, self.trainer.weights())
         while self.evaluator.waiting:
             self._evaluate()
+        self._tell(events.Finished)
         self._tick()
         self._report_progress()
 
@@ -171,7 +195,8 @@ class Loop:
         self._listener.progressed(progress)
 
     def _measure(self) -> None:
-        self._listener.measured(self._window.close(self.trainer.step, self._tick()))
+        self._listener.measured(row := self._window.close(self.trainer.step, self._tick()))
+        self._tell(events.Measured, row)
 
     def _evaluate(self) -> None:
         best, self._evaluating = self.evaluator.best, next(iter(self.evaluator.waiting))
@@ -182,6 +207,7 @@ class Loop:
         self._listener.evaluated(row)
         if self.evaluator.best is not best:
             self._listener.improved(self.evaluator.best)
+        self._tell(events.Evaluated, row, self.evaluator.best is not best)
 
     def state(self) -> State:
         return {

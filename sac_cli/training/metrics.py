@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from sac_cli.collection.evaluation import info_means
-from sac_cli.envs.adapter import Episode
+from sac_cli.envs.episodes import Episode
 from sac_cli.errors import DivergenceError
 from sac_cli.learners.contract import Learner
 from sac_cli.state import State

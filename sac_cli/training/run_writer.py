@@ -12,7 +12,15 @@ from sac_cli.learners.backends import Backend
 from sac_cli.state import State, Weights
 from sac_cli.storage.checkpoint import Checkpoint
 from sac_cli.storage.directory import RunDirectory
-from sac_cli.storage.tables import EVAL_COLUMNS, METRICS_COLUMNS, Table, is_appendable
+from sac_cli.storage.tables import (
+    EVAL_COLUMNS,
+    LOGGED_COLUMNS,
+    METRICS_COLUMNS,
+    Scalars,
+    Table,
+    is_appendable,
+    read_scalars,
+)
 from sac_cli.storage.tensorboard import EventFile
 from sac_cli.training.events import Listener, Row
 
@@ -29,6 +37,7 @@ class RunWriter(Listener):
             "train": Table(directory.metrics, [*METRICS_COLUMNS, *info]),
             "eval": Table(directory.evaluations, [*EVAL_COLUMNS, *info]),
         }
+        self._logged = Table(directory.logged, LOGGED_COLUMNS)  # It joins them once it has a row.
         self._events: EventFile | None = None
 
     def started(self, config: Config, directory: Path, backend: Backend, step: int) -> None:
@@ -40,9 +49,22 @@ class RunWriter(Listener):
             f"Backend: {backend.name} ({backend.reason})."
         )
         self.flush()
-        paths = {section: table.path for section, table in self._tables.items()}
         with self._noting_failure(self._directory.tensorboard):
-            self._events = EventFile(self._directory.tensorboard, paths)
+            self._events = EventFile(
+                self._directory.tensorboard, step, read_scalars(self._directory)
+            )
+
+    def log(self, step: int, name: str, value: float) -> None:
+        if "logged" not in self._tables:
+            self._tables["logged"] = self._logged
+            self._logged.open()
+        self._append("logged", {"step": step, "name": name, "value": value})
+
+    def close(self) -> None:
+        if self._events:
+            with self._noting_failure(self._directory.tensorboard):
+                self._events.close()
+            self._events = None
 
     def measured(self, row: Row) -> None:
         for name in self._config.env.log_info:
@@ -52,11 +74,16 @@ class RunWriter(Listener):
 
     def evaluated(self, row: Row) -> None:
         self._append("eval", row)
+        config = self._config
+        if config.metric.of(row) is None:
+            self._note(f"The evaluation has no {config.metric.name}, so the return has to decide.")
+        if config.stop.at_success and row["success_rate"] is None:
+            self._note("stop.at_success cannot be met: `info` has no is_success or success.")
         mark = " (cut off)" if row["cut_off"] else ""
         self.noted(f"Step {row['step']}: evaluation return {row['return_mean']:.6g}{mark}.")
 
     def improved(self, best: State) -> None:
-        score = {key: best[key] for key in ("return", "cut_off")}
+        score = {key: best[key] for key in ("return", "cut_off", "metric")}
         self.write_checkpoint(self._directory.best, best["weights"], best["step"], score)
 
     def noted(self, text: str) -> None:
@@ -80,6 +107,8 @@ class RunWriter(Listener):
         return {section: table.state() for section, table in self._tables.items()}
 
     def load_state(self, state: State) -> None:
+        if "logged" in state:
+            self._tables["logged"] = self._logged
         for section, table in self._tables.items():
             if table.path.exists() and not is_appendable(table.path):
                 raise UsageError(
@@ -93,7 +122,7 @@ class RunWriter(Listener):
             self._tables[section].append(row)
         if self._events:
             with self._noting_failure(self._directory.tensorboard):
-                self._events.append(section, row)
+                self._events.append(*Scalars.of(section, row))
 
     @contextmanager
     def _noting_failure(self, path: Path) -> Iterator[None]:

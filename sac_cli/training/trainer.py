@@ -8,7 +8,8 @@ from sac_cli.agent.history import History
 from sac_cli.collection.actors import Actor
 from sac_cli.collection.exploration import Exploration
 from sac_cli.collection.resumable import ResumableCollector
-from sac_cli.envs.adapter import Episode, Outcome
+from sac_cli.envs.adapter import Outcome
+from sac_cli.envs.episodes import Episode
 from sac_cli.errors import DivergenceError
 from sac_cli.learners.contract import Learner
 from sac_cli.random_blocks import RandomBlocks

@@ -14,7 +14,7 @@ from sac_cli import load_policy
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.describe import describe, describe_actions, describe_observations
-from sac_cli.exporters.onnx import export
+from sac_cli.exporters.export import export
 from sac_cli.hydra_app.layers import compose
 from sac_cli.runs.scoring import TrainedPolicy, score
 from sac_cli.storage.checkpoint import Checkpoint

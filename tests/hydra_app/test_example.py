@@ -34,7 +34,7 @@ def test_the_oven_project_runs_from_a_wheel(tmp_path):
     assert [summary(path)["steps"] for path in Path("oven/runs/load_4.0").iterdir()] == [50]
     assert "networks.hidden=[64" in run(widths, "total_steps=50", "seed=0", "out=widths")
     assert summary("oven/widths/tiny_0")["status"] == "finished"
-    run(search, "total_steps=50", "hydra.sweeper.n_trials=2", "out=search")
+    run(search, "total_steps=50", "hydra.sweeper.n_trials=2", "leaders=0", "out=search")
     study = sqlite3.connect("oven/search/study.db")
     assert study.execute("select direction from study_directions").fetchall() == [("MAXIMIZE",)]
     assert set(study.execute("select param_name from trial_params")) == {("lr",), ("n_step",)}

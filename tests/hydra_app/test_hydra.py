@@ -144,6 +144,7 @@ def test_a_seeded_search_goes_on_with_new_trials():
         "-m",
         *QUICK,
         "search=sac",
+        "leaders=0",
         "hydra.sweeper.n_trials=1",
         "hydra.sweeper.sampler.seed=1",
     )

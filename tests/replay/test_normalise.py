@@ -13,7 +13,7 @@ from sac_cli.agent.normalisation import standardise
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.adapter import Outcome
-from sac_cli.exporters.onnx import export
+from sac_cli.exporters.export import export
 from sac_cli.hydra_app.layers import compose
 from sac_cli.learners.backends import make_learner
 from sac_cli.learners.contract import Optimisation

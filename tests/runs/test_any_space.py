@@ -13,7 +13,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sac_cli import UsageError, load_policy, train
-from sac_cli.exporters.onnx import export
+from sac_cli.exporters.export import export
 from tests.helpers import assert_same_run
 from tests.kinds import ENCODER
 

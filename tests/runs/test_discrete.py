@@ -11,7 +11,7 @@ from gymnasium import spaces
 from sac_cli import RunError, UsageError, load_policy
 from sac_cli.envs.spaces.leaves import SpaceMismatch
 from sac_cli.envs.spaces.masks import read_mask
-from sac_cli.exporters.onnx import export
+from sac_cli.exporters.export import export
 from sac_cli.runs.scoring import OwnController, score
 from tests.helpers import kind, quick_train, sh, spaces_of
 from tests.kinds import Doors

@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 
 from sac_cli import load_policy, train
-from sac_cli.exporters.onnx import export
+from sac_cli.exporters.export import export
 from tests.helpers import assert_same_run, learner_for, quick_train, same_weights, toy, weights_of
 
 FEATURES = [

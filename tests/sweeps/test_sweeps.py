@@ -4,16 +4,20 @@ import shlex
 import shutil
 import signal
 import sqlite3
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 import pytest
+from omegaconf import OmegaConf
 
 from sac_cli.hydra_app.layers import compose
 from sac_cli.storage.directory import RunDirectory
 from sac_cli.sweeps import scheduling
+from sac_cli.sweeps.directory import SweepDirectory
 from sac_cli.sweeps.job import Job
+from sac_cli.sweeps.study import Study
 from tests.helpers import (
     assert_same_run,
     quick_arguments,
@@ -114,19 +118,23 @@ def test_the_slurm_config_asks_for_notice_and_a_time_limit():
 
 def test_a_search_is_continued_and_its_leaders_run_again():
     arguments = [*quick_arguments(), "search=sac", "hydra.sweeper.n_trials=2", "out=a search?"]
+    arguments += ["seed=0,1", "leaders=1", "fresh_seeds=2", "eval.metric=min:return"]
     stdout = sh("sac-train", "-m", *arguments).stdout
     shutil.copytree("a search?/0", "first")
     lines = stdout.splitlines()
     stdout = sh(*shlex.split(lines[lines.index("Continue the search with:") + 1])).stdout
     assert_same_run("first", "a search?/0")
-    finals = [summary(f"a search?/{job}")["final_return"] for job in range(4)]
+    returns = [summary(f"a search?/{job}")["final_return"] for job in range(8)]
+    finals = [-(returns[job] + returns[job + 1]) / 2 for job in (0, 2, 4, 6)]
     study = sqlite3.connect("a search?/study.db")
     assert [value for (value,) in study.execute("select value from trial_values")] == finals
     assert study.execute("select direction from study_directions").fetchall() == [("MAXIMIZE",)]
 
-    leader = RunDirectory(Path(f"a search?/{finals.index(max(finals))}")).read_config()
-    again = stdout.splitlines()[-3]
-    assert f"lr={leader.lr}" in again and again.endswith("seed=1,2,3,4,5")
+    leader = RunDirectory(Path(f"a search?/{2 * finals.index(max(finals))}")).read_config()
+    again = [job.read_config() for job in SweepDirectory(Path("a search?/leaders")).jobs()]
+    assert again[-2:] == [replace(leader, seed=seed) for seed in (2, 3)]
+    assert len(again) == (2 if finals.index(max(finals)) < 2 else 4)
+    assert stdout.endswith("seed=2,3\n") and "are on fresh seeds" in stdout
     assert "comparable" in sh("sac-train", "-m", *arguments, "gamma=0.5", status=2).stderr
     assert "continued" in sh("sac-train", "resume=a search?", status=2).stderr
 
@@ -183,6 +191,7 @@ def test_an_interrupted_trial_is_finished_and_counted_once():
         "-m",
         *quick_arguments(**settings),
         "search=sac",
+        "leaders=0",
         "hydra.sweeper.n_trials=1",
         "out=s",
     )
@@ -196,3 +205,10 @@ def test_an_interrupted_trial_is_finished_and_counted_once():
     assert study.execute("select state from trials").fetchall() == [("COMPLETE",)] * 2
     values = [value for (value,) in study.execute("select value from trial_values")]
     assert values == [summary(f"s/{job}")["final_return"] for job in (0, 1)]
+
+
+def test_a_search_learns_between_trials_however_many_could_run_at_once(tmp_path):
+    sweeper = OmegaConf.create({"storage": None, "study_name": None, "direction": "maximize"})
+    sweeper.merge_with({"n_jobs": 0, "n_trials": 20, "sampler": {"n_startup_trials": 10}})
+    Study(sweeper, tmp_path, at_once=64, seeds=2)
+    assert (sweeper.n_jobs, sweeper.sampler.n_startup_trials) == (5, 5)

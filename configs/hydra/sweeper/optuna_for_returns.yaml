@@ -2,6 +2,6 @@
 defaults:
   - optuna
 
-direction: maximize  # The final return
-n_jobs: 0  # Trials proposed at a time; 0 is as many as run at once
+direction: maximize  # The final eval.metric, which is negated if lower is better
+n_jobs: 0  # Trials proposed at a time; 0 fills the cores, but leaves four rounds to learn from
 max_failure_rate: 1.0  # A trial that diverges does not end the search

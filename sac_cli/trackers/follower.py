@@ -1,0 +1,97 @@
+"""`python -m sac_cli.trackers.follower RUN` sends a run's rows until its standard input closes."""
+
+import json
+import os
+import re
+import sys
+import threading
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from sac_cli.errors import UsageError
+from sac_cli.storage.directory import SWEEP_FILE, RunDirectory
+from sac_cli.storage.files import write_atomically
+from sac_cli.storage.home import without_home
+from sac_cli.storage.tables import Scalars, read_scalars
+from sac_cli.trackers.client import Client, TrackedRun
+
+_SECONDS_BETWEEN_LOOKS, _SECONDS_AFTER_THE_END = 5, 600
+_SECRET_NAME = re.compile(r"key$|token|secret|passw|credential|auth", re.IGNORECASE)
+_SECRET_IN_ADDRESS = re.compile(r"(?<=://)[^/@\s]+(?=@)|(?<=[?&])[^\s&=]+=[^\s&]+")
+_RESULTS = (
+    *("status", "steps", "seconds", "stopped_by", "best_step"),
+    *("final_return", "best_return", "final_metric", "best_metric"),
+)
+
+
+def without_secrets(value: Any, name: str = "") -> Any:
+    """Variables are only references by now. This is for what was typed in the clear."""
+    if _SECRET_NAME.search(name) and value is not None:
+        return "***"
+    if isinstance(value, dict):
+        return {key: without_secrets(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_secrets(item) for item in value]
+    return _SECRET_IN_ADDRESS.sub("***", value) if isinstance(value, str) else value
+
+
+def follow(directory: RunDirectory, ended: threading.Event) -> None:
+    config, file = directory.read_config(), directory.path / "tracker.json"
+    everywhere = json.loads(file.read_bytes()) if file.exists() else {}
+    known = everywhere.setdefault(config.track, {"id": None, "sent": {}})
+    sweep = next(
+        (path for path in reversed(directory.path.parents) if (path / SWEEP_FILE).is_file()), None
+    )
+    name = config.name or directory.path.name
+    if sweep:
+        name = f"{config.name or sweep.name}/{directory.path.relative_to(sweep).as_posix()}"
+    settings = without_secrets(without_home(config.settings()))
+    run = TrackedRun(directory.path, name, settings, sweep, config.name)
+    module = import_module(f"sac_cli.trackers.{config.track}")
+    client: Client = module.Client(run, known["id"])
+    known["id"], is_last = client.id, False
+    write_atomically(file, json.dumps(everywhere).encode())
+    while not is_last:
+        is_last = ended.wait(_SECONDS_BETWEEN_LOOKS)
+        if rows := _new_rows(directory, known["sent"]):
+            client.send(rows)
+            known["sent"] |= {tag: row.step for row in rows for tag in row.values}
+            write_atomically(file, json.dumps(everywhere).encode())
+    summary = directory.read_summary()
+    client.finish({key: summary[key] for key in _RESULTS if summary.get(key) is not None})
+
+
+def _new_rows(directory: RunDirectory, sent: dict[str, int]) -> list[Scalars]:
+    """A resume writes the rows after its save again, and those have been sent."""
+    rows = (
+        Scalars(step, {tag: value for tag, value in values.items() if step > sent.get(tag, -1)})
+        for step, values in read_scalars(directory)
+    )
+    return sorted((row for row in rows if row.values), key=lambda row: row.step)
+
+
+def _await_the_end(ended: threading.Event) -> None:
+    while os.read(0, 1):
+        pass
+    ended.set()
+    threading.Event().wait(_SECONDS_AFTER_THE_END)
+    os._exit(1)
+
+
+def main() -> None:
+    if hasattr(os, "nice"):
+        os.nice(5)
+    directory, ended = RunDirectory(Path(sys.argv[1])), threading.Event()
+    threading.Thread(target=_await_the_end, args=(ended,), daemon=True).start()
+    with FileLock(directory.path / ".tracker.lock"):  # That of the start before may still send.
+        try:
+            follow(directory, ended)
+        except UsageError as error:
+            sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

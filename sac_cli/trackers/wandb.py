@@ -1,0 +1,38 @@
+"""Weights & Biases. Its own variables, such as WANDB_PROJECT and WANDB_MODE, hold."""
+
+import os
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import wandb
+
+from sac_cli.storage.tables import Scalars
+from sac_cli.trackers.client import TrackedRun
+
+
+class Client:
+    def __init__(self, run: TrackedRun, known: str | None) -> None:
+        self.id = known or secrets.token_hex(8)
+        self._run = wandb.init(
+            id=self.id,
+            resume="allow",
+            name=run.name,
+            group=os.environ.get("WANDB_RUN_GROUP", run.group),
+            project=os.environ.get("WANDB_PROJECT", "sac-cli"),
+            dir=os.environ.get("WANDB_DIR", run.directory),
+            # These would describe the follower, and may hold secrets.
+            settings=wandb.Settings(
+                console="off", disable_git=True, save_code=False, x_disable_meta=True
+            ),
+        )
+        self._run.config.update(run.settings, allow_val_change=True)
+        self._run.define_metric("*", step_metric="step")  # An evaluation may come late.
+
+    def send(self, rows: Sequence[Scalars]) -> None:
+        for step, values in rows:
+            self._run.log({"step": step} | values)
+
+    def finish(self, results: dict[str, Any]) -> None:
+        self._run.summary.update(results)
+        self._run.finish(exit_code=int(results.get("status") in ("failed", "running")))

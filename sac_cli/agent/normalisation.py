@@ -12,10 +12,8 @@ from sac_cli.state import Array, Observation, Weights
 OBSERVATION_LIMIT = 10.0
 
 
-def standardise(
-    observation: NDArray[Any], mean: NDArray[Any], scale: Array, out: Array | None = None
-) -> Array:
-    standard: Array = np.subtract(observation, mean, out=out).astype(np.float32, copy=False)
+def standardise(observation: NDArray[Any], mean: NDArray[Any], scale: Array) -> Array:
+    standard: Array = (observation - mean).astype(np.float32)
     standard *= scale
     return standard.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, out=standard)
 

@@ -24,7 +24,7 @@ T = TypeVar("T")
 # function's own file, not in what that calls.
 _SOURCES = (
     *("jit/*.py", "learners/fused/kernels/*.py", "replay/*.py"),
-    *("learners/contract.py", "agent/weights.py"),
+    *("learners/contract.py", "agent/weights.py", "agent/normalisation.py"),
 )
 
 _no_room = False

@@ -32,6 +32,11 @@ class Plan:
     def call(self, kernel: Kernel, *arguments: Any) -> None:
         self.sections.setdefault(self._current, []).append((kernel, arguments))
 
+    def bind(self, function: Callable[..., None], *arguments: Any) -> None:
+        """A call of a plain function, compiled for the types of these arguments."""
+        kinds = (FLOAT if isinstance(each, float) else numba.typeof(each) for each in arguments)
+        self.call(_kernel_for(function, *kinds), *arguments)
+
     def compile(self, *names: str) -> Callable[[], None]:
         """A function that runs these sections, or all of them, without the GIL."""
         calls = [each for name in names or self.sections for each in self.sections[name]]
@@ -49,10 +54,9 @@ class Plan:
 
 
 def bound(function: Callable[..., None], *arguments: Any) -> Callable[[], None]:
-    """One call, compiled for the types of these arguments."""
-    kinds = (FLOAT if isinstance(each, float) else numba.typeof(each) for each in arguments)
+    """A plan of one call."""
     plan = Plan()
-    plan.call(_kernel_for(function, *kinds), *arguments)
+    plan.bind(function, *arguments)
     return plan.compile()
 
 

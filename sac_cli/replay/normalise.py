@@ -1,31 +1,62 @@
 """The transforms that convert a batch with the running statistics of the moment."""
 
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
 from sac_cli.agent.layout import Layout
-from sac_cli.agent.normalisation import standardise
+from sac_cli.agent.normalisation import OBSERVATION_LIMIT
+from sac_cli.jit.plan import Plan
 from sac_cli.replay.buffer import ReplayBuffer
 from sac_cli.replay.reward_offset import CentredReturn
-from sac_cli.replay.sampler import Sample, Transform
+from sac_cli.replay.sampler import Rows, Sample, Transform
 from sac_cli.replay.statistics import LargestReturn, ObservationMoments
+from sac_cli.state import Array, Observation
+
+
+def standardiser(
+    moments: ObservationMoments,
+    layout: Layout,
+    origin: Observation,
+    *pairs: tuple[NDArray[Any], Array],
+) -> Transform:
+    """For each pair, from rows that are kept relative to `origin` into float32 ones."""
+    entries, plan = layout.spread(np.arange(len(moments.mean)), -1), Plan()
+    mean, scale = np.zeros(len(entries), pairs[0][0].dtype), np.ones(len(entries), np.float32)
+    plan.bind(_spread, entries, moments.mean, origin, moments.scale, mean, scale)
+    for rows, into in pairs:
+        plan.bind(_standardise, rows, mean, scale, into)
+    return plan.compile()
+
+
+def _spread(
+    entries: Rows,
+    means: Observation,
+    origin: Observation,
+    scales: Array,
+    mean: NDArray[Any],
+    scale: Array,
+) -> None:
+    for column, entry in enumerate(entries):
+        if entry >= 0:  # Else it is a past action.
+            mean[column], scale[column] = means[entry] - origin[entry], scales[entry]
+
+
+def _standardise(rows: NDArray[Any], mean: NDArray[Any], scale: Array, into: Array) -> None:
+    limit = np.float32(OBSERVATION_LIMIT)
+    for i in range(len(rows)):
+        source, target = rows[i], into[i]
+        for j in range(len(mean)):
+            value = np.float32(source[j] - mean[j]) * scale[j]
+            target[j] = limit if value > limit else -limit if value < -limit else value
 
 
 def normalise_observations(
     buffer: ReplayBuffer, sample: Sample, moments: ObservationMoments, layout: Layout
 ) -> Transform:
     both = sample.batch.observation, sample.batch.next_observation
-    vectors, origin = (
-        [rows[:, : layout.critic_width] for rows in both],
-        buffer.origin[: len(moments.mean)],
-    )
-
-    def transform() -> None:
-        mean, scale = (
-            layout.spread(moments.mean - origin, 0).astype("f4"),
-            layout.spread(moments.scale, 1),
-        )
-        for rows in vectors:
-            standardise(rows, mean, scale, out=rows)
-
-    return transform
+    return standardiser(moments, layout, buffer.origin, *zip(both, both, strict=True))
 
 
 def centre_rewards(

@@ -1,7 +1,7 @@
 """Running statistics that free observations and rewards of the environment's units."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from sac_cli.agent.normalisation import exact_mean
 from sac_cli.agent.spec import NORMAL_RETURN
 from sac_cli.agent.weights import COUNT, LARGEST_RETURN, MASKED, MEAN, REMAINDER, SCALE
 from sac_cli.envs.adapter import Outcome
+from sac_cli.jit.plan import bound
 from sac_cli.state import Array, Observation, State, Stateful, Weights
 
 # Less variation than this, relative to the mean or absolute, is rounding and no signal.
@@ -38,66 +39,96 @@ class ObservationMoments:
     """Each entry's mean and variance over all observations so far, by Welford's method."""
 
     _first: Observation  # All so far, until there are enough to tell a glitch among them.
-    _in_float32: np.ndarray  # Whether an entry has only had values that float32 holds.
 
     def __init__(self, weights: Weights) -> None:
-        scale = weights[SCALE].astype(float)
+        """Its arrays never move, so kernels can be bound to them."""
+        scale, size = weights[SCALE].astype(float), len(weights[SCALE])
+        self.mean, self._squares, self._reach, self._seen = np.zeros((4, size))
+        self.scale, self._count = np.zeros(size, np.float32), np.zeros(1, np.int64)
+        self._in_float32 = np.zeros(
+            size, bool
+        )  # Whether float32 has held all of an entry's values.
+        moments = self._count, self.mean, self._squares, self._in_float32, self._reach
+        self._include, self._refresh = (
+            bound(_include, self._seen, *moments),
+            bound(_refresh, *moments, self.scale),
+        )
         variance = np.divide(1, scale**2, out=np.zeros_like(scale), where=scale > 0)
         count, mean = max(int(weights[COUNT][0]), 0), exact_mean(weights)
         sums = {"count": count, "mean": mean, "squares": count * variance}
-        self.load_state(sums | {"in_float32": scale == 0, "first": np.zeros((0, len(mean)))})
+        self.load_state(sums | {"in_float32": scale == 0, "first": np.zeros((0, size))})
 
     def add(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
-        for observation in observations[:, : len(self.mean)]:  # Images and masks come after.
-            self._in_float32 &= observation == observation.astype(np.float32)
-            self._include(observation)
-            if len(self._first) == self._count - 1 < _ENOUGH_OBSERVATIONS:
-                self._first = np.vstack([self._first, observation])
-                if self._count == _ENOUGH_OBSERVATIONS:
+        for copy in range(len(observations)):
+            self._seen[:] = observations[copy, : len(self._seen)]  # Images and masks come after.
+            self._include()
+            if len(self._first) == self._count.item() - 1 < _ENOUGH_OBSERVATIONS:
+                self._first = np.vstack([self._first, self._seen])
+                if len(self._first) == _ENOUGH_OBSERVATIONS:
                     self._start_again_without_glitches()
         self._refresh()
-
-    def _include(self, observation: Observation) -> None:
-        self._count += 1
-        deviation = observation - self.mean
-        if self._count > _ENOUGH_OBSERVATIONS:
-            deviation = np.maximum(np.minimum(deviation, self._reach), -self._reach)
-        self.mean += deviation / self._count
-        self._squares += deviation**2 * (1 - 1 / self._count)
 
     def _start_again_without_glitches(self) -> None:
         """The first observations had no deviation to be measured by, but now have their bulk."""
         low, high = np.quantile(self._first, [0.03, 0.97], axis=0)
         reach = np.where(high > low, _FREAK_OBSERVATION / 4 * (high - low), np.inf)
         first, self._first = self._first.clip(low - reach, high + reach), self._first[:0]
-        self.mean, self._squares = first.mean(axis=0), first.var(axis=0) * len(first)
+        self.mean[:], self._squares[:] = first.mean(axis=0), first.var(axis=0) * len(first)
         self._refresh()
-
-    def _refresh(self) -> None:
-        """An entry that has never varied gets the scale 0: nothing has been learned about it."""
-        std = np.sqrt(self._squares / max(self._count, 1))
-        rounding = np.where(self._in_float32, _ROUNDING_32, _ROUNDING_64)
-        varies = std > rounding * abs(self.mean) + _UNDERFLOW
-        self.scale = (varies / (std + _UNDERFLOW)).astype(np.float32)
-        self._reach = np.where(varies, _FREAK_OBSERVATION * std, np.inf)
 
     def weights(self) -> Weights:
         mean = self.mean.astype(np.float32)
-        remainder, count = (
-            (self.mean - mean).astype(np.float32),
-            np.array([self._count], np.float32),
-        )
-        return {MEAN: mean, REMAINDER: remainder, SCALE: self.scale, COUNT: count}
+        remainder, count = (self.mean - mean).astype(np.float32), self._count.astype(np.float32)
+        return {MEAN: mean, REMAINDER: remainder, SCALE: self.scale.copy(), COUNT: count}
 
     def state(self) -> State:
-        sums = {"count": self._count, "mean": self.mean.copy(), "squares": self._squares.copy()}
+        sums = {
+            "count": self._count.item(),
+            "mean": self.mean.copy(),
+            "squares": self._squares.copy(),
+        }
         return sums | {"in_float32": self._in_float32.copy(), "first": self._first}
 
     def load_state(self, state: State) -> None:
-        self._count, self.mean = state["count"], state["mean"].copy()
-        self._squares, self._in_float32 = state["squares"].copy(), state["in_float32"].copy()
-        self._first = state["first"]
+        self._count[0], self.mean[:], self._first = state["count"], state["mean"], state["first"]
+        self._squares[:], self._in_float32[:] = state["squares"], state["in_float32"]
         self._refresh()
+
+
+def _include(
+    seen: Observation,
+    count: Any,
+    mean: Observation,
+    squares: Observation,
+    in_float32: Any,
+    reach: Observation,
+) -> None:
+    count[0] = n = count[0] + 1
+    for j in range(len(seen)):
+        in_float32[j] &= seen[j] == np.float32(seen[j])
+        deviation = seen[j] - mean[j]
+        if n > _ENOUGH_OBSERVATIONS:
+            deviation = max(min(deviation, reach[j]), -reach[j])
+        mean[j] += deviation / n
+        squares[j] += deviation * deviation * (1 - 1 / n)
+
+
+def _refresh(
+    count: Any,
+    mean: Observation,
+    squares: Observation,
+    in_float32: Any,
+    reach: Observation,
+    scale: Array,
+) -> None:
+    """An entry that has never varied gets the scale 0: nothing has been learned about it."""
+    for j in range(len(mean)):
+        std = np.sqrt(squares[j] / max(count[0], 1))
+        varies = std > (_ROUNDING_32 if in_float32[j] else _ROUNDING_64) * abs(mean[j]) + _UNDERFLOW
+        scale[j], reach[j] = (
+            varies / (std + _UNDERFLOW),
+            _FREAK_OBSERVATION * std if varies else np.inf,
+        )
 
 
 class EverMasked:
@@ -107,7 +138,7 @@ class EverMasked:
         self._masked, self._choices = bool(weights[MASKED][0]), choices
 
     def add(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
-        self._masked = self._masked or not observations[:, -self._choices :].all()
+        self._masked = self._masked or 0 in observations[:, -self._choices :].astype(bool).tobytes()
 
     def weights(self) -> Weights:
         return {MASKED: np.array([self._masked], np.float32)}
@@ -130,17 +161,18 @@ class LargestReturn:
         steps = round(5 / max(1 - gamma, 5 / _LONGEST_RETURN))
         self._discounts = gamma ** np.arange(steps)
         self._returns = np.zeros((copies, steps))  # From 0, 1, 2... steps ago until now.
+        self._cell = np.zeros(1)  # A reward on the way in, and the largest return on the way out.
+        self._extend = [bound(_extend, row, self._discounts, self._cell) for row in self._returns]
         self.value = float(weights[LARGEST_RETURN][0])
         self._outliers: list[list[float]] = []  # Each recent one, and for how long it is kept.
 
     def add(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
-        for returns, outcome in zip(self._returns, outcomes, strict=False):
-            reward = self._without_freaks(outcome.reward)
-            returns[1:] = returns[:-1] + reward * self._discounts[1:]
-            returns[0] = reward
-            self.value = max(self.value, float(abs(returns).max()))
+        for copy, outcome in enumerate(outcomes):
+            self._cell[0] = self._without_freaks(outcome.reward)
+            self._extend[copy]()
+            self.value = max(self.value, self._cell.item())
             if outcome.terminated:
-                returns.fill(0)
+                self._returns[copy].fill(0)
 
     def _without_freaks(self, reward: float) -> float:
         """One glitch of the simulator must not make all other rewards small for good."""
@@ -171,3 +203,11 @@ class LargestReturn:
     def load_state(self, state: State) -> None:
         self.value, self._returns[...] = state["value"], state["returns"]
         self._outliers = state["outliers"]
+
+
+def _extend(returns: Observation, discounts: Observation, cell: Observation) -> None:
+    reward, largest = cell[0], abs(cell[0])
+    for age in range(len(returns) - 1, 0, -1):
+        returns[age] = returns[age - 1] + reward * discounts[age]
+        largest = max(largest, abs(returns[age]))
+    returns[0], cell[0] = reward, largest

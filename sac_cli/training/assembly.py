@@ -1,12 +1,11 @@
 """Building the trainer: where the settings are handed out to the parts that use them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 import numpy as np
 
 from sac_cli.agent.history import History
-from sac_cli.agent.normalisation import standardise
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.collection.actors import learning_actor, random_actor
 from sac_cli.collection.exploration import Exploration
@@ -23,7 +22,12 @@ from sac_cli.replay.demonstrations import Demonstrations
 from sac_cli.replay.hindsight import Hindsight, Relabelling
 from sac_cli.replay.history import history
 from sac_cli.replay.n_step import n_step
-from sac_cli.replay.normalise import centre_rewards, normalise_observations, normalise_rewards
+from sac_cli.replay.normalise import (
+    centre_rewards,
+    normalise_observations,
+    normalise_rewards,
+    standardiser,
+)
 from sac_cli.replay.observations import Observations
 from sac_cli.replay.one_step import one_step
 from sac_cli.replay.reward_offset import CentredReturn
@@ -63,15 +67,20 @@ class _Replay:
             if goals and isinstance(self._returns, CentredReturn):
                 self._returns.drop_offset()  # A relabelled episode may end at any step.
 
-    def standardised(self, rows: Observation) -> Array:
-        """As in a batch."""
-        converted, layout = rows.astype(np.float32), self._layout
-        if moments := self._moments:
-            units = layout.spread(moments.mean, 0), layout.spread(moments.scale, 1)
-            converted[:, : layout.critic_width] = standardise(
-                rows[:, : layout.critic_width], *units
-            )
-        return converted
+    def rows_for_acting(self, history: History) -> Callable[[Observation], Array]:
+        """From each copy's observation to its row, as a batch would have it."""
+        if self._moments is None:
+            return lambda observations: history.rows(observations).astype(np.float32)
+        shape, origin = (len(history), self._layout.size), np.zeros_like(self._moments.mean)
+        raw, rows = np.zeros(shape), np.zeros(shape, np.float32)
+        standardise = standardiser(self._moments, self._layout, origin, (raw, rows))
+
+        def convert(observations: Observation) -> Array:
+            rows[:] = raw[:] = history.rows(observations)
+            standardise()
+            return rows
+
+        return convert
 
     def count(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
         """Toward the running statistics."""
@@ -138,7 +147,7 @@ def make_trainer(
 
     exploration = Exploration(seed, (copies, spec.action_size), config.noise_correlation)
     past = History(spec.layout, copies)
-    actor = learning_actor(learner, lambda now: replay.standardised(past.rows(now)), exploration)
+    actor = learning_actor(learner, replay.rows_for_acting(past), exploration)
     if config.update_timing == "episode":  # Compile now, and not within an episode.
         actor(np.zeros((copies, spec.spaces.size)))
     return Trainer(

@@ -70,6 +70,8 @@ class ActionPart:
 
     def scale(self, action: Array) -> Any:
         """From (..., size) to (..., *shape), in its space's type and never outside its bounds."""
+        if self.kind == "discrete":  # A number and no array, so that it can be a key.
+            return (action.argmax(axis=-1) + int(self.low[0])).astype(self.dtype)
         if self.counts:
             values, starts = self._choices
             scaled = np.add.reduceat(action * values, starts, axis=-1)
@@ -79,8 +81,7 @@ class ActionPart:
             if self._can_overshoot:
                 scaled = np.clip(scaled.round() if self.is_rounded else scaled, low, high)
         # The bounds are values of that type, so rounding to it cannot cross them.
-        typed = scaled.astype(self.dtype).reshape(action.shape[:-1] + self.shape)
-        return typed[()] if self.kind == "discrete" else typed  # A number, which can be a key.
+        return scaled.astype(self.dtype).reshape(action.shape[:-1] + self.shape)
 
     def entries(self, actions: Any, batch: int) -> NDArray[np.float64]:
         value = leaf(actions, "action", self.path)

@@ -11,6 +11,8 @@ from sac_cli.events import Callback
 from sac_cli.hydra_app.trust import NotPermitted, stored_encoder
 from sac_cli.storage.checkpoint import read_checkpoint
 
+Location = str | os.PathLike[str]
+
 
 def train(
     env: Any = None, *, callbacks: Sequence[Callback] = (), **settings: Any
@@ -33,19 +35,22 @@ def train(
     return launch_from_python(env, callbacks, settings)
 
 
-def load_runs(*directories: str | os.PathLike[str]) -> dict[str, list[Any]]:
-    """The runs below these as one table, by columns, with a row for each evaluation of each run.
+def load_runs(directories: Location | Sequence[Location] = "outputs") -> dict[str, list[Any]]:
+    """The runs below there as one table, by columns, with a row for each evaluation of each run.
 
     `pandas.DataFrame(load_runs("outputs"))` is a data frame.
     """
     from sac_cli.reports.table import tidy_table
 
-    return tidy_table([rules.path(os.fspath(each)) for each in directories or ["outputs"]])
+    given = (
+        directories
+        if isinstance(directories, Sequence) and not isinstance(directories, str)
+        else [directories]
+    )
+    return tidy_table([rules.path(os.fspath(each)) for each in given])
 
 
-def load_policy(
-    path: str | os.PathLike[str], *, encoder: str | None = None, trust: bool = False
-) -> Policy:
+def load_policy(path: Location, *, encoder: str | None = None, trust: bool = False) -> Policy:
     """The policy in a checkpoint file, or in a run directory's best checkpoint.
 
     For a run with `networks.encoder`, name that `encoder` again, or `trust` the checkpoint to.

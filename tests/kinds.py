@@ -101,6 +101,25 @@ class Spot(gym.Env):
         return self.picture, 1 - abs(action[0] - self.x), True, False, {}
 
 
+class Codes(gym.Env):
+    """Pays for naming the code in one cell of a grid world."""
+
+    observation_space, action_space = spaces.Box(0, 255, (7, 7, 3), np.uint8), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.grid = np.ones((7, 7, 3), np.uint8)
+        self.grid[3, 3, 0] = self.np_random.integers(1, 3)
+        return self.grid, {}
+
+    def step(self, action):
+        return self.grid, float(action + 1 == self.grid[3, 3, 0]), True, False, {}
+
+
+def unchanged(env):
+    return type("Unchanged", (gym.Wrapper,), {})(env)
+
+
 def points(picture):
     return (picture[20, :, 0].argmax() - 20) / 16
 
@@ -126,6 +145,8 @@ class Net(nn.Module):
     def leaves(self, space, seen):
         if isinstance(space, spaces.Box):
             assert seen.shape[1:] == space.shape
+            if seen.ndim == 4:  # Exporting this needs the image's size.
+                seen = nn.functional.adaptive_avg_pool2d(seen, space.shape[1:])
             return [seen.flatten(1)]
         keys = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
         return [leaf for key in keys for leaf in self.leaves(space[key], seen[key])]

@@ -5,8 +5,10 @@
 The oldest step comes first. Without a history, a row is simply the flat observation.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ class Camera(NamedTuple):
     part: Part
     columns: slice
     shape: tuple[int, ...]  # Channels, height and width. Each step's channels follow the last's.
+    channels: range  # One step's, among those of all cameras.
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,20 @@ class Layout:
 
     @cached_property
     def cameras(self) -> list[Camera]:
-        cameras, start = [], self.critic_width
+        cameras, start, first = [], self.critic_width, 0
         for part in self.spaces.observation.parts:
             if part.image:
-                (channels, *sides), stop = part.image.shape, start + self.history * part.size
-                cameras.append(Camera(part, slice(start, stop), (self.history * channels, *sides)))
-                start = stop
+                (count, *sides), stop = part.image.shape, start + self.history * part.size
+                shape, channels = (self.history * count, *sides), range(first, first + count)
+                cameras.append(Camera(part, slice(start, stop), shape, channels))
+                start, first = stop, first + count
         return cameras
+
+    @cached_property
+    def channels(self) -> list[int]:
+        """Where each channel of each image starts in a flat observation."""
+        sizes = [math.prod(camera.shape[1:]) for camera in self.cameras for _ in camera.channels]
+        return list(accumulate(sizes, initial=self.spaces.observation.vector_size))[:-1]
 
     @cached_property
     def mask(self) -> slice:

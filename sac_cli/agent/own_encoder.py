@@ -5,6 +5,10 @@ Every leaf is float32: an image from 0 to 1 with its channels first, a discrete 
 """
 
 import copy
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -28,6 +32,15 @@ def _shape(part: Part) -> tuple[int, ...]:
     if part.image:
         return part.image.shape
     return part.shape if part.kind == "box" and part.shape else (part.size,)
+
+
+class _Nesting(nn.Module):
+    def __init__(self, module: nn.Module, parts: tuple[Part, ...]) -> None:
+        super().__init__()
+        self.module, self._paths = module, [part.path for part in parts]
+
+    def forward(self, *leaves: Tensor) -> Any:
+        return self.module(nest(dict(zip(self._paths, leaves, strict=True))))
 
 
 class OwnEncoder(nn.Module):
@@ -62,17 +75,43 @@ class OwnEncoder(nn.Module):
         width = self._layout.history * features.shape[1]
         return torch.cat([features.reshape(-1, width), rows[:, self._layout.actions]], dim=1)
 
-    def _encode(self, rows: Tensor) -> Any:
-        layout, leaves, start = self._layout, {}, 0
-        vectors = rows[:, : layout.actions.start].reshape(-1, max(layout.vectors, 1))
-        cameras = {camera.part: camera.columns for camera in layout.cameras}
+    def leaves(self) -> Iterator[tuple[Part, slice, tuple[int, ...]]]:
+        """With an image's columns in a row, or another part's among one step's vectors."""
+        cameras, start = {camera.part: camera.columns for camera in self._layout.cameras}, 0
         for part in self._parts:
-            if part.image:
-                values = rows[:, cameras[part]] / 255
-            else:
-                values, start = vectors[:, start : start + part.size], start + part.size
-            leaves[part.path] = values.reshape(-1, *_shape(part))
-        return self.module(nest(leaves))
+            yield part, cameras.get(part) or slice(start, start := start + part.size), _shape(part)
+
+    def _split(self, rows: Tensor) -> tuple[Tensor, ...]:
+        vectors = rows[:, : self._layout.actions.start].reshape(-1, max(self._layout.vectors, 1))
+        return tuple(
+            (rows[:, columns] / 255 if part.image else vectors[:, columns]).reshape(-1, *shape)
+            for part, columns, shape in self.leaves()
+        )
+
+    def _encode(self, rows: Tensor) -> Any:
+        return _Nesting(self.module, self._parts).forward(*self._split(rows))
+
+    def as_onnx(self, opset: int) -> bytes:
+        """The user's module, from the leaves `0th`, `1th` and so on to `features`."""
+        file: Any = io.BytesIO()
+        names = [f"{number}th" for number in range(len(self._parts))]
+        try:
+            # The result is checked anyway, and a failure prints the whole graph.
+            with warnings.catch_warnings(action="ignore"), redirect_stdout(None):
+                torch.onnx.export(
+                    _Nesting(self.module, self._parts).eval(),
+                    self._split(torch.zeros(3, self._layout.size)),
+                    file,
+                    input_names=names,
+                    output_names=["features"],
+                    dynamic_axes={name: [0] for name in (*names, "features")},
+                    opset_version=opset,
+                    dynamo=False,
+                )
+        except Exception as error:
+            reason = str(error).strip().partition(". ")[0][:200]
+            raise UsageError(f"The encoder has no ONNX form: {reason}. Use load_policy.") from None
+        return bytes(file.getvalue())
 
     def tensors(self) -> dict[str, Tensor]:
         """Its parameters and buffers. One that has several names counts once."""

@@ -61,8 +61,8 @@ class Policy:
         """Forget the history, as at an episode's start: all of it, or these rows' of a batch."""
         if rows is None:
             self._history = None
-        elif self._history:
-            self._history.forget(np.arange(len(self._history))[rows].tolist())
+        elif self._history and np.size(rows):
+            self._history.forget(np.arange(len(self._history))[np.ravel(rows)].tolist())
 
     def act(self, observation: Observation, rng: Rng = None) -> Array:
         """From flat observations to the agent's actions."""
@@ -100,7 +100,7 @@ class Policy:
                     results = [self._run(its, x[..., at], rng, mask) for at, its in stretches]
                     x = np.concatenate(results, axis=-1, dtype=np.float32)
                 case steps.Pixels():
-                    x = x.astype(np.float32) / 255 - 0.5
+                    x = x.astype(np.float32) * step.scale + step.offset
                 case steps.Convolve():
                     x = _convolve(step, x)
                 case steps.LayerNorm():

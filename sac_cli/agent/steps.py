@@ -8,9 +8,16 @@ from typing import TYPE_CHECKING
 
 from sac_cli.agent.convolutions import convolutions
 from sac_cli.agent.layout import Camera, Layout
-from sac_cli.agent.normalisation import exact_mean
+from sac_cli.agent.normalisation import exact_mean, gains, gains_by_column
 from sac_cli.agent.spec import AgentSpec
-from sac_cli.agent.weights import OWN_ENCODER, SCALE, acting_network, layers_of, plain_layers_of
+from sac_cli.agent.weights import (
+    BRIGHTEST,
+    OWN_ENCODER,
+    SCALE,
+    acting_network,
+    layers_of,
+    plain_layers_of,
+)
 from sac_cli.envs.spaces.actions import ActionSpec
 from sac_cli.state import Array, Observation, Weights
 
@@ -46,7 +53,10 @@ class LayerNorm:
 
 @dataclass(frozen=True)
 class Pixels:
-    """x / 255 − ½"""
+    """x × scale + offset"""
+
+    scale: Array
+    offset: float
 
 
 @dataclass(frozen=True)
@@ -111,7 +121,12 @@ def acting_steps(
         steps.append(Standardise(layout.spread(mean, 0), layout.spread(scale, 1)))
     if own:
         encoder = own.loaded(weights, acting_network(spec, OWN_ENCODER), layout)
-        steps = [SideBySide(steps, [(camera, []) for camera in layout.cameras]), Own(encoder)]
+        steps = [
+            SideBySide(
+                steps, [(camera, [_pixels(camera, weights, 1, 0)]) for camera in layout.cameras]
+            ),
+            Own(encoder),
+        ]
     elif layout.cameras:
         pairs = zip(spec.cameras, layout.cameras, strict=False)
         seeing = [(c, _seeing(c, weights, acting_network(spec, name))) for name, c in pairs]
@@ -123,8 +138,12 @@ def acting_steps(
     return [*steps, output, Sample(spec.spaces.action), Rescale(spec.spaces.action)]
 
 
+def _pixels(camera: Camera, weights: Weights, white: float, offset: float) -> Step:
+    return Pixels(gains_by_column(camera, gains(weights[BRIGHTEST]) / white), offset)
+
+
 def _seeing(camera: Camera, weights: Weights, network: str) -> list[Step]:
-    steps: list[Step] = [Pixels()]
+    steps = [_pixels(camera, weights, 255, -0.5)]
     *kernels, (weight, bias) = layers_of(weights, network)
     for kernel, layer in zip(kernels, convolutions(camera.shape)[0], strict=True):
         steps += [Convolve(*kernel, layer.stride, layer.takes), Activation("relu")]

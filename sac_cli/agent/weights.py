@@ -21,6 +21,7 @@ MEAN, SCALE, COUNT = "observation.mean", "observation.scale", "observation.count
 REMAINDER = "observation.mean_remainder"  # What float32 rounds off the mean.
 LARGEST_RETURN, REWARD_OFFSET = "reward.largest_return", "reward.offset"
 MASKED = "action.masked"  # 1 once a mask has ruled a choice out.
+BRIGHTEST = "observation.brightest"  # The largest value so far in each channel of each image.
 OWN_ENCODER = "encoder.own"
 
 LOG_STD_MIN, LOG_STD_MAX = -20.0, 2.0
@@ -84,6 +85,8 @@ def weight_shapes(spec: AgentSpec) -> Shapes:
                     f"{network}.{index}.{k}": (outputs,) for k in ("gain", "mean", "variance")
                 }
     shapes |= _encoder_shapes(spec) | ({MASKED: (1,)} if spec.spaces.action.choices else {})
+    if channels := len(spec.layout.channels):
+        shapes[BRIGHTEST] = (channels,)
     if spec.inputs.standardised:
         vectors = spec.spaces.observation.vector_size
         shapes |= dict.fromkeys((MEAN, REMAINDER, SCALE), (vectors,)) | {COUNT: (1,)}

@@ -141,9 +141,18 @@ def widths(value: Any) -> tuple[int, ...]:
         raise wanted from None
 
 
+def _with_target(entry: Any) -> Any:
+    """RL Baselines3 Zoo writes a wrapper as {NAME: its arguments}."""
+    if isinstance(entry, dict) and len(entry) == 1 and TARGET not in entry:
+        ((name, given),) = entry.items()
+        return {TARGET: name} | (given or {})
+    return entry
+
+
 def wrapper_list(value: Any) -> tuple[Wrapper, ...]:
     entries = [value] if isinstance(value, str | dict) else value or []
     try:
+        entries = list(map(_with_target, entries))
         for entry in entries:
             text(arguments(entry)[TARGET] if isinstance(entry, dict) else entry)
     except (Wanted, KeyError, TypeError):

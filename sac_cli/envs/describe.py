@@ -135,8 +135,8 @@ def _observation_part(path: Keys, space: Space, image_size: int) -> Part:
     if isinstance(space, spaces.OneOf):
         return Part(path, "one_of", options=tuple(map(describe_observations, space.spaces)))
     raise UsageError(
-        f"{name_of('observation', path)} has the space {space}, which has no fixed size. "
-        "Pad it to a Box with a gymnasium.ObservationWrapper."
+        f"{name_of('observation', path)} is a {type(space).__name__}, which has no fixed size. "
+        "Leave it out, or pad it to a Box, with an ObservationWrapper in env.wrappers."
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from sac_cli.envs.faults import BrokenContract
 from sac_cli.envs.spaces.leaves import untracked
-from sac_cli.envs.wrappers import EARLIER_INFOS
+from sac_cli.envs.wrappers import STEP_INFOS
 
 
 @dataclass
@@ -29,22 +29,24 @@ class Tally:
         episode = self.episode
         episode.total_reward += reward
         episode.length += 1
-        for each in (*info.get(EARLIER_INFOS, ()), info) if info else ():
-            episode.success = success_after(each, episode.success)
+        if info:
+            episode.success = success_after(info, episode.success)
             for entry in self._logged:
-                self._log(entry, each)
+                self._log(entry, info)
 
     def _log(self, entry: str, info: Mapping[str, Any]) -> None:
         how, _, key = entry.partition(":")
         if how not in ("sum", "mean", "last") or not key or entry in info:
             how, key = "sum", entry
-        if (found := _nested(info, key)) is None:
-            return
-        value = number(found, f"info[{key!r}], named in env.log_info,")
-        before = self.episode.info.get(entry, 0.0)
-        self._counts[entry] += 1
-        mean = before + (value - before) / self._counts[entry]
-        self.episode.info[entry] = {"sum": before + value, "mean": mean, "last": value}[how]
+        values = [_nested(each, key) for each in info.get(STEP_INFOS, ())]
+        if not values or values[-1] is not _nested(info, key):  # A wrapper's own value stands.
+            values = [_nested(info, key)]
+        for found in (each for each in values if each is not None):
+            value = number(found, f"info[{key!r}], named in env.log_info,")
+            before = self.episode.info.get(entry, 0.0)
+            self._counts[entry] += 1
+            mean = before + (value - before) / self._counts[entry]
+            self.episode.info[entry] = {"sum": before + value, "mean": mean, "last": value}[how]
 
 
 def _nested(info: Any, key: str) -> Any:

@@ -183,7 +183,7 @@ def _place(spec: ObservationSpec, key: str) -> slice:
         if part.path == (key,) and part.kind in ("box", "discrete"):
             return slice(start, start + part.size)
         start += part.size
-    raise NoGoals(f"Hindsight needs {key} to be one Box or one discrete space.")
+    raise NoGoals(f"Hindsight needs {key} to be one Box that is no image, or one discrete space.")
 
 
 def _check_wrappers(env: Any) -> None:

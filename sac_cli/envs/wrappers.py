@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from sac_cli.config.rules import TARGET, Wrapper
 from sac_cli.envs import ids
@@ -14,7 +15,7 @@ from sac_cli.errors import UsageError, did_you_mean
 
 Env = gym.Env[Any, Any]
 
-EARLIER_INFOS = "earlier_infos"  # Of the simulator's steps within one action, but for the last.
+STEP_INFOS = "step_infos"  # Of the simulator's steps within one action.
 
 
 class RepeatAction(gym.Wrapper[Any, Any, Any, Any]):
@@ -31,7 +32,9 @@ class RepeatAction(gym.Wrapper[Any, Any, Any, Any]):
             infos.append(dict(info or {}))
             if terminated or truncated:
                 break
-        return observation, total, terminated, truncated, infos[-1] | {EARLIER_INFOS: infos[:-1]}
+        succeeded = [each["success"] for each in infos if np.all(each.get("success", 0) == 1)]
+        merged = infos[-1] | {STEP_INFOS: infos} | ({"success": succeeded[0]} if succeeded else {})
+        return observation, total, terminated, truncated, merged
 
 
 def wrapper_maker(entry: Wrapper, env_id: str) -> Callable[[Env], Env]:

@@ -1,5 +1,6 @@
 """The deterministic policy as C99: a source file and its header, with no heap and only libm."""
 
+import math
 import re
 import textwrap
 from collections.abc import Iterator, Mapping
@@ -25,14 +26,20 @@ _ACTIVATIONS = {
 # C's keywords, and the short names of its library that a policy might be given.
 _TAKEN = """auto break case char const continue default do double else enum extern float for goto if
 inline int long register restrict return short signed sizeof static struct switch typedef union
-unsigned void volatile while main exp log pow sin cos tan tanh sqrt round floor ceil abs exit free
+unsigned void volatile while main round abs exit free
 gamma index nan y0 y1 j0 j1 signal remove rename bool true false new class this"""
+_MATH = {*dir(math), "fmax", "fmin", "fma", "rint", "lrint", "logb", "tgamma", "fdim"}
 _LARGEST_WHOLE_FLOAT = 2**24
 
 
 def files(policy: Policy, path: Path, about: Mapping[str, str]) -> dict[Path, bytes]:
     name = path.stem
-    if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) or name in _TAKEN.split():
+    if (
+        not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)
+        or name in _TAKEN.split()
+        or name.rstrip("fl") in _MATH
+        or name in _MATH
+    ):
         raise UsageError(
             f"The file's name becomes the function's, and C cannot have one called {name}. "
             "Use letters, digits and _, as in out=my_policy.c."

@@ -78,7 +78,7 @@ def inputs(policy: Policy) -> Iterator[Port]:
     layout = policy.layout
     if layout.policy_width:
         yield Port(OBSERVATION, input_type(policy), (layout.policy_width,), (*_contents(policy),))
-    for part, _, _ in layout.cameras:
+    for part, *_ in layout.cameras:
         assert part.image is not None
         port = Port(input_name(part), np.dtype(part.image.dtype), part.shape)
         if layout.history > 1:

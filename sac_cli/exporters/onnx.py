@@ -80,7 +80,7 @@ def _random_inputs(
     rows = [(mean + drawn / np.where(inverse > 0, inverse, 1)).astype(interface.input_type(policy))]
     feed[interface.OBSERVATION] = rows[0]
     ports = {port.name: port for port in interface.inputs(policy)}
-    for part, _, _ in layout.cameras:
+    for part, *_ in layout.cameras:
         assert part.image is not None
         name, dtype, shape, _ = ports[interface.input_name(part)]
         brightness = part.image.white * random.random((batch, *[1] * len(shape)))

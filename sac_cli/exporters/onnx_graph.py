@@ -1,7 +1,5 @@
 """The acting policy's steps as ONNX nodes."""
 
-import io
-import warnings
 from itertools import pairwise
 from typing import Any, assert_never
 
@@ -16,7 +14,6 @@ from sac_cli.agent.policy import Policy
 from sac_cli.agent.weights import NORM_EPSILON
 from sac_cli.envs.spaces.actions import ActionPart, ActionSpec
 from sac_cli.envs.spaces.masks import MASK
-from sac_cli.errors import UsageError
 from sac_cli.exporters.interface import (
     OBSERVATION,
     REMEMBERED,
@@ -73,8 +70,8 @@ class Graph:
                 x = node("Sub", x, node("ReduceMean", x, axes=[1]))
                 variance = node("ReduceMean", node("Mul", x, x), axes=[1])
                 x = node("Div", x, node("Sqrt", node("Add", variance, _number(NORM_EPSILON))))
-            case steps.Pixels():
-                x = node("Sub", node("Div", x, _number(255)), _number(0.5))
+            case steps.Pixels(scale, offset):
+                x = node("Add", node("Mul", x, scale), _number(offset))
             case steps.Convolve(weight, bias, stride, shape):
                 x = node("Conv", self._reshape(x, *shape), weight, bias, strides=[stride] * 2)
                 x = node("Flatten", x)
@@ -110,28 +107,21 @@ class Graph:
         return self._reshape(x, camera.columns.stop - camera.columns.start)
 
     def _own(self, step: steps.Own, x: str) -> str:
-        import torch
-
-        self.opset = _OPSET_FOR_OWN
-        file: Any = io.BytesIO()
-        example = (torch.zeros(3, self._policy.layout.mask.start),)
-        names: dict[str, Any] = {"input_names": ["x"], "output_names": ["y"]}
-        names["dynamic_axes"] = {"x": [0], "y": [0]}
-        try:
-            with warnings.catch_warnings(action="ignore"):  # The result is checked anyway.
-                torch.onnx.export(
-                    step.encoder, example, file, opset_version=self.opset, dynamo=False, **names
-                )
-        except Exception as error:
-            reason = str(error).strip().splitlines()[0]
-            raise UsageError(
-                f"torch cannot write the encoder as ONNX: {reason} Use load_policy."
-            ) from None
-        graph = onnx.compose.add_prefix(onnx.load_from_string(file.getvalue()), "own_").graph
-        self._node("Identity", x, output="own_x")
+        """`OwnEncoder.forward`, around the graph that torch makes of the user's module."""
+        node, layout, self.opset = self._node, self._policy.layout, _OPSET_FOR_OWN
+        graph = onnx.compose.add_prefix(
+            onnx.load_from_string(step.encoder.as_onnx(self.opset)), "own_"
+        ).graph
+        if layout.vectors:
+            vectors = self._reshape(self._slice(x, slice(0, layout.actions.start)), layout.vectors)
+        for number, (part, columns, shape) in enumerate(step.encoder.leaves()):
+            values = self._slice(x if part.image else vectors, columns)
+            values = node("Div", values, _number(255)) if part.image else values
+            node("Identity", self._reshape(values, *shape), output=f"own_{number}th")
         self.nodes += graph.node
         self.constants += graph.initializer
-        return "own_y"
+        features = self._reshape("own_features", layout.history * step.encoder.description.features)
+        return node("Concat", features, self._slice(x, layout.actions), axis=1)
 
     def _sample(self, space: ActionSpec, head: str) -> str:
         node, size = self._node, space.continuous

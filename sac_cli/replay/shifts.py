@@ -15,11 +15,18 @@ from sac_cli.state import Array, Observation
 _PARTS = 16
 
 
-def shift_images(sample: Sample, camera: Camera, draws: RandomBlocks) -> Transform:
-    """`draws` are of shape (2, batch, 2): down and right, for each observation and the next."""
+def shift_images(sample: Sample, camera: Camera, draws: RandomBlocks, gains: Array) -> Transform:
+    """`draws` are of shape (2, batch, 2): down and right, for each observation and the next.
+
+    On the way each channel is multiplied by its gain.
+    """
     drawn, image = np.zeros((2, len(sample.first), 2)), np.zeros(camera.shape[1:], np.float32)
     batches = sample.batch.observation, sample.batch.next_observation
-    place = camera.columns.start, camera.columns.stop
+    place = (
+        camera.columns.start,
+        camera.columns.stop,
+        gains[camera.channels.start : camera.channels.stop],
+    )
     calls = [bound(_shift, *each, *place, image) for each in zip(batches, drawn, strict=True)]
 
     def transform() -> None:
@@ -30,16 +37,19 @@ def shift_images(sample: Sample, camera: Camera, draws: RandomBlocks) -> Transfo
     return transform
 
 
-def _shift(batch: Array, drawn: Observation, start: int, stop: int, image: Array) -> None:
+def _shift(
+    batch: Array, drawn: Observation, start: int, stop: int, gains: Array, image: Array
+) -> None:
     height, width = image.shape
     for i in range(len(batch)):
         down = int(drawn[i, 0] * (2 * (height // _PARTS) + 1)) - height // _PARTS
         right = int(drawn[i, 1] * (2 * (width // _PARTS) + 1)) - width // _PARTS
         for channel in range(start, stop, image.size):
+            gain = gains[(channel - start) // image.size % len(gains)]
             for y in range(height):
                 line, kept = batch[i, channel + y * width :], image[y]
                 for x in range(width):
-                    kept[x] = line[x]
+                    kept[x] = gain * line[x]
             for y in range(height):
                 line, kept = (
                     batch[i, channel + y * width :],

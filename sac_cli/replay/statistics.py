@@ -5,9 +5,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sac_cli.agent.normalisation import exact_mean
+from sac_cli.agent.layout import Layout
+from sac_cli.agent.normalisation import exact_mean, gains
 from sac_cli.agent.spec import NORMAL_RETURN
-from sac_cli.agent.weights import COUNT, LARGEST_RETURN, MASKED, MEAN, REMAINDER, SCALE
+from sac_cli.agent.weights import BRIGHTEST, COUNT, LARGEST_RETURN, MASKED, MEAN, REMAINDER, SCALE
 from sac_cli.envs.adapter import Outcome
 from sac_cli.jit.plan import bound
 from sac_cli.state import Array, Observation, State, Stateful, Weights
@@ -129,6 +130,29 @@ def _refresh(
             varies / (std + _UNDERFLOW),
             _FREAK_OBSERVATION * std if varies else np.inf,
         )
+
+
+class Brightest:
+    """The largest value so far in each channel of each image, and the `gains` that follow."""
+
+    def __init__(self, weights: Weights, layout: Layout) -> None:
+        self._starts, self._stop = layout.channels, layout.spaces.observation.size
+        self.gains = np.ones_like(weights[BRIGHTEST])  # It never moves.
+        self.load_state({"values": weights[BRIGHTEST]})
+
+    def add(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
+        seen = np.maximum.reduceat(observations[:, : self._stop].max(axis=0), self._starts)
+        self.load_state({"values": np.maximum(self._values, seen).astype(np.float32)})
+
+    def weights(self) -> Weights:
+        return {BRIGHTEST: self._values}
+
+    def state(self) -> State:
+        return {"values": self._values}
+
+    def load_state(self, state: State) -> None:
+        self._values: Array = state["values"]
+        self.gains[:] = gains(self._values)
 
 
 class EverMasked:

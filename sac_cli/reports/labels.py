@@ -9,6 +9,8 @@ from sac_cli.hydra_app.layers import defaults
 from sac_cli.hydra_app.overrides import as_text, command
 from sac_cli.hydra_app.project import shipped
 
+_TARGETS = {"alpha.entropy_per_action", "alpha.choice_entropy"}
+
 
 def typed_form(settings: Settings) -> Settings:
     """With the shorthands `env=ID` and `alpha=0.2` or `alpha=learned`."""
@@ -64,14 +66,14 @@ def label(settings: Settings) -> str:
 def changes(config: Config) -> Settings:
     """What has to be typed to get this config, the seed aside."""
     ours, usual = typed_form(config.settings()), typed_form(defaults(config.env.id, config.algo))
+    if usual["lr_decay.steps"] is None and config.lr_decay.to is not None:
+        usual["lr_decay.steps"] = config.total_steps - config.warmup_steps
     needed = {"env"} | ({"algo"} if config.algo != DEFAULTS["algo"] else set())
     if any(ours.get(key) != usual.get(key) for key in ours | usual if key.startswith("alpha")):
-        needed |= {key for key in ours if key.startswith("alpha")} - {"alpha.entropy_per_action"}
+        needed |= {key for key in ours if key.startswith("alpha")} - _TARGETS
     if config.init:  # They would else come from the checkpoint.
         needed |= {"gamma", "reward_scale", *(key for key in ours if key.startswith("alpha"))}
-        needed -= (
-            set() if config.alpha.learned else {"alpha.target_entropy", "alpha.entropy_per_action"}
-        )
+        needed -= set() if config.alpha.learned else {"alpha.target_entropy", *_TARGETS}
     return {
         key: value
         for key, value in ours.items()

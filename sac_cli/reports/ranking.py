@@ -10,6 +10,7 @@ from typing import Any
 from sac_cli.config import Config
 from sac_cli.config.metric import Metric
 from sac_cli.config.schema import Settings
+from sac_cli.envs import ids
 from sac_cli.errors import UsageError
 from sac_cli.reports.labels import (
     differences,
@@ -168,8 +169,10 @@ def rank(results: Sequence[Result], asked: Metric | None = None) -> Ranking:
     by_env = defaultdict(list)
     # Settings that failed on every seed get no group, but the others are told apart from them too.
     wiped_out = [configs[key] for key in failures.keys() - {key for key, *_ in members}]
+    edited = _was_edited([run for runs in members.values() for run in runs.values()])
     survived = [
-        _compared(configs[key]) | ({"code": code} if code else {}) for key, code, _ in members
+        _compared(configs[key]) | ({"code": code} if code and edited else {})
+        for key, code, _ in members
     ]
     datasets = Counter(
         path for path, _ in {(configs[key].demos, demos) for key, _, demos in members}
@@ -222,7 +225,14 @@ def _verdict(groups: Sequence[Group]) -> Iterator[str]:
         fresh or whole or groups
     )
     if fresh and len(fresh) < len(whole):
-        yield f"The first {len(fresh)} are on fresh seeds, and the others on the search's own."
+        yield f"Those from #{len(fresh) + 1} on had only the search's seeds, and are not compared."
+    runs = [run for group in groups for run in group.runs.values()]
+    if stops := {run.stopped_by for run in runs if run.stopped_by}:
+        steps = [run.final("step") or 0 for run in runs]
+        yield (
+            f"Runs stopped early, at {', '.join(sorted(stops))}, so they had {min(steps):,.0f} to "
+            f"{max(steps):,.0f} steps. To extend them, resume with that changed."
+        )
     if crashed := [f"#{group.rank}" for group in groups if group.failed]:
         place = ", and they are ranked after the settings that never failed" if whole else ""
         yield f"Seeds of {', '.join(crashed)} failed: the figures are of the survivors{place}."
@@ -230,19 +240,32 @@ def _verdict(groups: Sequence[Group]) -> Iterator[str]:
         yield "Episodes marked as cut off had not ended. Set env.max_episode_steps."
 
 
-def _evaluated_task(config: Config) -> str:
-    env = config.env
-    return repr((env.kwargs | config.eval.kwargs, env.max_episode_steps, env.wrappers))
+def _was_edited(runs: Sequence[Result]) -> bool:
+    """Whether runs of one environment in the same wrappers differ in their code."""
+    codes = defaultdict(set)
+    for run in runs:
+        if run.config and run.code:
+            env = run.config.env
+            codes[env.id, *map(ids.wrapper_name, env.wrappers)].add(run.code)
+    return any(len(each) > 1 for each in codes.values())
+
+
+def _evaluated_task(group: Group) -> str:
+    """Wrappers may shape the reward, which is what another metric is there to judge."""
+    env, shaped = group.config.env, group.metric.name == "return"
+    return repr(
+        (env.kwargs | group.config.eval.kwargs, env.max_episode_steps, shaped and env.wrappers)
+    )
 
 
 def _unlike(groups: Sequence[Group]) -> str | None:
     """Why their returns cannot be compared."""
-    if len({run.code for group in groups for run in group.runs.values()} - {None}) > 1:
+    if _was_edited([run for group in groups for run in group.runs.values()]):
         return (
             "The environment's code was edited between these runs (code= is its fingerprint), so "
             "they are kept apart, and a higher return may only mean an easier task."
         )
-    if len({_evaluated_task(group.config) for group in groups}) > 1:
+    if len({_evaluated_task(group) for group in groups}) > 1:
         return "These differ in the task itself, so a higher return may only mean an easier task."
     if len({(group.config.eval.seed, group.config.eval.episodes) for group in groups}) > 1:
         return (

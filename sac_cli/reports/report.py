@@ -3,6 +3,7 @@
 import base64
 import csv
 import io
+import math
 from pathlib import Path
 from typing import Any
 
@@ -92,13 +93,19 @@ def _nothing_to_draw() -> bytes:
 
 
 def curve_of(group: Group, drawn: str = "return_mean") -> Curve:
-    """Over the steps at which every seed was evaluated."""
-    tables = [run.evaluations for run in group.runs.values()]
-    steps = np.array(sorted(set.intersection(*(set(table["step"]) for table in tables))))
+    """Over the steps at which every seed was evaluated. One that stopped early keeps its last."""
+    runs = list(group.runs.values())
+    tables = [run.evaluations for run in runs]
+    ends = [run.evaluations["step"][-1] if run.stopped_by else math.inf for run in runs]
+    known = [(set(table["step"]), end) for table, end in zip(tables, ends, strict=True)]
+    every = sorted({step for table in tables for step in table["step"]})
+    steps = np.array([s for s in every if all(s in own or s > end for own, end in known)])
 
     def column(name: str) -> np.ndarray:
-        by_step = [dict(zip(table["step"], table.get(name, ()), strict=False)) for table in tables]
-        return np.array([[values.get(step, np.nan) for step in steps] for values in by_step])
+        absent = np.full(len(steps), np.nan)
+        return np.array(
+            [np.interp(steps, t["step"], t[name]) if name in t else absent for t in tables]
+        )
 
     returns = column(drawn)
     spread = returns.std(axis=0, ddof=1) if len(tables) > 1 else None

@@ -25,6 +25,7 @@ class Result:
     code: str | None = None  # The fingerprint of the user's code, or several joined by +.
     cut_off: bool = False  # Whether the last evaluation ended episodes that had no end.
     demos: str | None = None  # The digest of its demonstrations.
+    stopped_by: str | None = None  # If it finished early.
     is_trial: bool = False  # Of a search, whose choice flatters the seeds that it saw.
 
     def final(self, column: str) -> float | None:
@@ -36,9 +37,7 @@ def find_results(roots: Sequence[Path]) -> list[Result]:
     found: dict[Path, Path] = {}
     for root in roots:
         if not root.is_dir():
-            raise UsageError(
-                f"There is no directory {root}. Give runs= a directory with runs in it."
-            )
+            raise UsageError(f"There is no directory {root}. Name one that has runs in it.")
         for path in _run_directories(root, set()):
             found.setdefault(path.resolve(), path)  # Roots may overlap.
     if not found:
@@ -111,6 +110,7 @@ def _read(directory: RunDirectory) -> Result:
             code,
             bool(summary.get("final_cut_off")),
             summary.get("demos") and str(summary["demos"]),
+            summary.get("stopped_by") and str(summary["stopped_by"]),
         )
     except UsageError as error:
         return Result(path, "unreadable", cause=str(error))

@@ -108,7 +108,7 @@ def check_masks(demos: Sequence[Trajectory], env: Adapter) -> None:
     """`env` has been reset."""
     masks = slice(env.spaces.observation.size, None)
     lacking = (MASK not in demo.infos and demo.observations[:, masks].all() for demo in demos)
-    if demos and env.has_given_a_mask and all(lacking) and not env.mask.all():
+    if demos and env.has_given_a_mask and all(lacking):
         raise UsageError(
             f"The environment masks actions, but the demonstrations' infos have no {MASK}, so "
             "forbidden actions would count as allowed. Record them again, with sac-eval record=DIR."

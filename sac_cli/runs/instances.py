@@ -91,6 +91,8 @@ def _second_instance(config: Config, task: Task, notes: list[str]) -> Adapter | 
         return None
     try:
         return Adapter(task)
+    except UsageError as error:  # The first instance was made, so its own arguments are at fault.
+        raise UsageError(str(error).replace("env.kwargs", "eval.kwargs")) from None
     except EnvError as error:
         if config.eval.kwargs:
             raise EnvError(f"{error}\nThat was the instance with eval.kwargs.") from error.__cause__

@@ -19,6 +19,7 @@ MAY_CHANGE = (
     *("total_steps", "backend", "device", "threads", "demos"),
     *("eval.every", "log.every", "save.every"),
     *("stop.at_return", "stop.at_success", "stop.after_minutes", "name", "track"),
+    *("lr_decay.to", "lr_decay.steps"),
 )
 
 
@@ -40,6 +41,7 @@ def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
         changes["demos"] = dataset_name(str(changes["demos"]))
     config = with_full_paths(Config.from_dict(stored.settings() | changes))
     _refuse_changes(stored, config, "")
+    _check_decay(stored, config)
 
     saves = Saves(directory.resume)
     if saves.exists():
@@ -63,6 +65,17 @@ def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
             "results. Restore the folder, or start a new run from its checkpoints with init=."
         )
     return config
+
+
+def _check_decay(stored: Config, config: Config) -> None:
+    decay, learning = config.lr_decay, config.total_steps - config.warmup_steps
+    if decay.to is not None and decay.steps is None:
+        raise UsageError(f"On a resume, lr_decay.to needs lr_decay.steps, such as {learning}.")
+    if decay.to == 0 and config.total_steps > stored.total_steps and learning > (decay.steps or 0):
+        raise UsageError(
+            f"The learning rate is 0 after {decay.steps:,} steps, so a longer run would learn "
+            f"nothing more. Add lr_decay.steps={learning}, or lr_decay.to={config.lr / 10:g}."
+        )
 
 
 def _had_saved(directory: RunDirectory) -> bool:

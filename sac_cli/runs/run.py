@@ -42,6 +42,7 @@ from sac_cli.runs.checks import (
 from sac_cli.runs.instances import make_instances
 from sac_cli.runs.retention import best_to_beat
 from sac_cli.runs.watchdog import Hung
+from sac_cli.storage import migration
 from sac_cli.storage.datasets import read_dataset
 from sac_cli.storage.directory import RunDirectory, Summary
 from sac_cli.storage.saves import Saves
@@ -300,6 +301,8 @@ class Run:
             self._loop.load_state(state["loop"])
             self._writer.load_state(state["tables"])
             self._exact, code = bool(state["exact"]), state["code"]
+            before = Config.from_stored(migration.settings(state["config"]))
+            self._exact &= before.lr_decay == self.config.lr_decay
             if self._trainer.step != state["step"]:
                 raise ValueError("its segments do not end at its step")
         except (LookupError, TypeError, ValueError) as error:

@@ -23,6 +23,11 @@ from sac_cli.state import random_stream
 from sac_cli.storage.checkpoint import find_checkpoint, read_checkpoint
 from sac_cli.storage.datasets import check_new_dataset, new_dataset
 
+_UNMASKED = (
+    "The policy was trained with masks, but this environment gave none, so it also made choices "
+    "that it knows nothing of. Give it the environment's masks."
+)
+
 
 class Player(Protocol):
     task: Task
@@ -71,7 +76,7 @@ class TrainedPolicy:
             "scaled to the new ones."
             for trained, now in pairs
             if trained != now
-        ]
+        ] + [_UNMASKED] * (self._policy.needs_mask and not env.has_given_a_mask)
 
 
 class OwnController:

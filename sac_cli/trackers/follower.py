@@ -19,8 +19,9 @@ from sac_cli.storage.tables import Scalars, read_scalars
 from sac_cli.trackers.client import Client, TrackedRun
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_AFTER_THE_END = 5, 600
-_SECRET_NAME = re.compile(r"key$|token|secret|passw|credential|auth", re.IGNORECASE)
-_SECRET_IN_ADDRESS = re.compile(r"(?<=://)[^/@\s]+(?=@)|(?<=[?&])[^\s&=]+=[^\s&]+")
+_SECRET = "keys?(?![a-z])|token|secret|passw|passphrase|pwd|credential|auth|cookie"
+_SECRET_NAME = re.compile(_SECRET, re.IGNORECASE)
+_SECRET_TEXT = re.compile(rf"://.*[@?]|({_SECRET})\w*\s*[=:]|bearer\s", re.IGNORECASE)
 _RESULTS = (
     *("status", "steps", "seconds", "stopped_by", "best_step"),
     *("final_return", "best_return", "final_metric", "best_metric"),
@@ -35,7 +36,7 @@ def without_secrets(value: Any, name: str = "") -> Any:
         return {key: without_secrets(item, key) for key, item in value.items()}
     if isinstance(value, list):
         return [without_secrets(item) for item in value]
-    return _SECRET_IN_ADDRESS.sub("***", value) if isinstance(value, str) else value
+    return "***" if isinstance(value, str) and _SECRET_TEXT.search(value) else value
 
 
 def follow(directory: RunDirectory, ended: threading.Event) -> None:
@@ -52,7 +53,9 @@ def follow(directory: RunDirectory, ended: threading.Event) -> None:
     run = TrackedRun(directory.path, name, settings, sweep, config.name)
     module = import_module(f"sac_cli.trackers.{config.track}")
     client: Client = module.Client(run, known["id"])
-    known["id"], is_last = client.id, False
+    if client.id != known["id"]:  # It is new, perhaps since the store is another.
+        known |= {"id": client.id, "sent": {}}
+    is_last = False
     write_atomically(file, json.dumps(everywhere).encode())
     while not is_last:
         is_last = ended.wait(_SECONDS_BETWEEN_LOOKS)
@@ -61,7 +64,7 @@ def follow(directory: RunDirectory, ended: threading.Event) -> None:
             known["sent"] |= {tag: row.step for row in rows for tag in row.values}
             write_atomically(file, json.dumps(everywhere).encode())
     summary = directory.read_summary()
-    client.finish({key: summary[key] for key in _RESULTS if summary.get(key) is not None})
+    client.finish({key: summary.get(key) for key in _RESULTS})
 
 
 def _new_rows(directory: RunDirectory, sent: dict[str, int]) -> list[Scalars]:

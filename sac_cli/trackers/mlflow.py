@@ -9,6 +9,7 @@ from typing import Any
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
 
 from sac_cli.storage.tables import Scalars
 from sac_cli.trackers.client import TrackedRun
@@ -25,7 +26,7 @@ class Client:
         # The jobs of a sweep take turns to make the store, the experiment and their parent.
         with FileLock((run.sweep or run.directory) / ".mlflow.lock"):
             self._client = MlflowClient()
-            self.id = known or self._create(run)
+            self.id = known if known and self._has(known) else self._create(run)
         self._client.update_run(self.id, status="RUNNING", name=run.name)
         logged = self._client.get_run(self.id).data.params
         settings = {_key(key): str(value) for key, value in run.settings.items()}
@@ -36,12 +37,20 @@ class Client:
             tags=[RunTag(k, text) for k, text in settings.items() if logged.get(k, text) != text],
         )
 
+    def _has(self, run_id: str) -> bool:
+        try:
+            return bool(self._client.get_run(run_id))
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+        return False
+
     def _create(self, run: TrackedRun) -> str:
         client, name = self._client, os.environ.get("MLFLOW_EXPERIMENT_NAME", "sac-cli")
         found = client.get_experiment_by_name(name)
         experiment, tags = found.experiment_id if found else client.create_experiment(name), {}
         if run.sweep:
-            if not (file := run.sweep / "mlflow_run").exists():
+            if not ((file := run.sweep / "mlflow_run").exists() and self._has(file.read_text())):
                 parent = client.create_run(experiment, run_name=run.group).info.run_id
                 client.set_terminated(parent)
                 file.write_text(parent)
@@ -57,7 +66,7 @@ class Client:
 
     def finish(self, results: dict[str, Any]) -> None:
         numbers = {key: value for key, value in results.items() if isinstance(value, int | float)}
-        self.send([Scalars(results.get("steps", 0), numbers)])
+        self.send([Scalars(results["steps"] or 0, numbers)])
         for key in results.keys() - numbers:
-            self._client.set_tag(self.id, key, results[key])
-        self._client.set_terminated(self.id, _STATUSES.get(results.get("status", ""), "KILLED"))
+            self._client.set_tag(self.id, key, results[key] or "")
+        self._client.set_terminated(self.id, _STATUSES.get(results["status"], "KILLED"))

@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from sac_cli.agent.history import History
+from sac_cli.agent.normalisation import gains_by_column
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.collection.actors import learning_actor, random_actor
 from sac_cli.collection.exploration import Exploration
@@ -34,6 +35,7 @@ from sac_cli.replay.reward_offset import CentredReturn
 from sac_cli.replay.sampler import Sample, Sampler, Transform
 from sac_cli.replay.shifts import shift_images
 from sac_cli.replay.statistics import (
+    Brightest,
     EverMasked,
     LargestReturn,
     ObservationMoments,
@@ -55,6 +57,10 @@ class _Replay:
         self.statistics: dict[str, RunningStatistic] = {}
         self.stateful: dict[str, Stateful] = {"ends_on_success": goals.ending} if goals else {}
         self.samplers: list[Sampler] = []
+        self._gains = np.ones(0, np.float32)
+        if spec.layout.cameras:
+            self.statistics["brightest"] = brightest = Brightest(weights, spec.layout)
+            self._gains = brightest.gains
         if choices := spec.spaces.action.choices:
             self.statistics["ever_masked"] = EverMasked(weights, choices)
         if spec.inputs.standardised:
@@ -69,15 +75,20 @@ class _Replay:
 
     def rows_for_acting(self, history: History) -> Callable[[Observation], Array]:
         """From each copy's observation to its row, as a batch would have it."""
-        if self._moments is None:
-            return lambda observations: history.rows(observations).astype(np.float32)
-        shape, origin = (len(history), self._layout.size), np.zeros_like(self._moments.mean)
-        raw, rows = np.zeros(shape), np.zeros(shape, np.float32)
-        standardise = standardiser(self._moments, self._layout, origin, (raw, rows))
+        layout, standardise = self._layout, None
+        raw = np.zeros((len(history), layout.size))
+        rows = raw.astype(np.float32)
+        if self._moments:
+            origin = np.zeros_like(self._moments.mean)
+            standardise = standardiser(self._moments, layout, origin, (raw, rows))
 
         def convert(observations: Observation) -> Array:
-            rows[:] = raw[:] = history.rows(observations)
-            standardise()
+            rows[:] = present = history.rows(observations)
+            if standardise:
+                raw[:] = present
+                standardise()
+            for camera in layout.cameras:
+                rows[:, camera.columns] *= gains_by_column(camera, self._gains)
             return rows
 
         return convert
@@ -106,7 +117,7 @@ class _Replay:
         transforms += fetch
         for number, camera in enumerate(layout.cameras):
             draws = self._draws(f"{name} shifts {number}", (2, len(sample.first), 2))
-            transforms.append(shift_images(sample, camera, draws))
+            transforms.append(shift_images(sample, camera, draws, self._gains))
         if self._moments:
             transforms.append(normalise_observations(buffer, sample, self._moments, layout))
         if isinstance(self._returns, CentredReturn):

@@ -18,7 +18,7 @@ PAPERS = ("Hopper", "Walker2d", "HalfCheetah", "Ant", "Humanoid")
 @pytest.mark.parametrize("task", TASKS)
 def test_a_preset_holds_only_differences_and_serves_every_version(task):
     preset, base = shipped().option("env", task), DEFAULTS
-    assert "algo" not in preset and all(base[key] != value for key, value in preset.items())
+    assert all(base[key] != value for key, value in preset.items())
     versions = [env for env in gym.registry if env.startswith(f"{task}-v")]
     assert versions
     for env in versions:

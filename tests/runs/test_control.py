@@ -11,10 +11,10 @@ from sac_cli.hydra_app.layers import compose
 from sac_cli.learners.contract import Optimisation
 from sac_cli.reports.plots import run_figure
 from sac_cli.reports.ranking import rank
-from sac_cli.reports.report import ranking_figure
+from sac_cli.reports.report import curve_of, ranking_figure
 from sac_cli.reports.results import find_results
 from sac_cli.storage.directory import RunDirectory
-from tests.helpers import assert_same_run, quick_train, rows, sh, summary, toy
+from tests.helpers import ROOT, assert_same_run, quick_train, rows, sh, summary, toy
 
 PORTED = {"id": toy("Ported"), "log_info": ["last:level"], "kwargs": {"port": "${sac.index:}"}}
 
@@ -87,6 +87,27 @@ def test_the_learning_rate_falls_over_the_steps_after_the_warm_up():
     chosen = {"lr": 1e-3, "lr_decay.to": 0, "total_steps": 3000, "updates_per_step": 0.5}
     lr_at = Optimisation.of(compose(chosen)).lr_at
     assert [lr_at(n) for n in (1, 501, 1001, 9999)] == pytest.approx([1e-3, 5e-4, 0, 0])
+
+
+def test_a_run_whose_rate_has_fallen_to_zero_is_extended_only_with_a_new_one():
+    quick_train(out="run", total_steps=150, lr_decay={"to": 0})
+    with pytest.raises(UsageError, match=r"learn nothing more. Add lr_decay.steps=200"):
+        train(resume="run", total_steps=300)
+    assert not train(resume="run", total_steps=300, lr_decay={"steps": 200})["exact"]
+
+
+def test_shaping_is_compared_by_success_and_runs_that_stopped_keep_their_curves():
+    for seed in (0, 1):
+        for wrappers in ([], [{"_target_": f"{ROOT}/tests/kinds.py:unchanged"}]):
+            chosen = {
+                "env.wrappers": wrappers,
+                "stop.at_return": -1e9,
+                "eval.every": 20 + 20 * seed,
+            }
+            quick_train(toy("Slider"), seed=seed, **chosen)
+    (board,) = rank(find_results([Path("outputs")]), Metric("success_rate")).leaderboards
+    assert "Welch" in board.verdict and "had 20 to 40 steps" in board.verdict
+    assert curve_of(board.groups[0]).mean[-1] == board.groups[0].final_mean("return_mean")
 
 
 def curriculum(event):

@@ -31,6 +31,7 @@ def test_a_policy_that_was_trained_with_masks_must_be_given_them():
     with pytest.raises(ValueError, match="trained with masks"):
         policy(1)
     assert policy([1, 1], action_mask=masks).tolist() == [-1, 1]
+    assert policy([1, 1], action_mask=tuple(masks)).tolist() == [-1, 1]
     rng = np.random.default_rng(0)
     assert {policy(1, action_mask=[1, 0, 0, 0, 1], rng=rng) for _ in range(50)} <= {-2, 2}
     export(policy, Path("policy.onnx"))
@@ -49,6 +50,14 @@ def test_a_controller_is_recorded_with_its_masks_and_learned_from():
     player = OwnController(kind("knows_the_door"), {"env": kind("Doors")})
     assert score(player, 20, 0, record=Path("shown")).returns == [10] * 20
     assert quick_train(kind("Doors"), demos="shown", **BRISK)["final_return"] == 10
+
+
+def test_demonstrations_without_the_environments_masks_are_refused():
+    pytest.importorskip("minari")
+    unmasked = {"env": kind("Doors"), "env.kwargs.by": "nothing"}
+    score(OwnController(kind("knows_the_door"), unmasked), 1, 0, record=Path("shown"))
+    with pytest.raises(UsageError, match="infos have no action_mask"):
+        quick_train(kind("Doors"), demos="shown")
 
 
 def test_a_controllers_choice_outside_the_space_is_named():

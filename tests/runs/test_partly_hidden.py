@@ -38,7 +38,7 @@ def test_the_loaded_policy_keeps_its_history_until_it_is_reset(remembering):
     policy.reset()
     for cue in cues[:2]:
         policy({"cue": np.full((2, 1), cue)})
-    policy.reset([1])
+    policy.reset((1,))
     first, second = policy({"cue": np.array([[0.1], [0.6]])})[:, 0]
     assert (first, second) == pytest.approx((answers[2], answers[0]), abs=1e-5)
 

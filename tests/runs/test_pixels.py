@@ -61,7 +61,9 @@ def test_shifts_move_all_channels_together_and_repeat_the_edge():
         PICTURE[:32, :16].transpose(2, 0, 1),
     )
     sample.batch.observation[:] = image.ravel()
-    shift_images(sample, layout.cameras[0], RandomBlocks(0, "test", "uniform", (2, 200, 2)))()
+    shift_images(
+        sample, layout.cameras[0], RandomBlocks(0, "test", "uniform", (2, 200, 2)), np.ones(3, "f4")
+    )()
     padded = np.pad(image, [(0, 0), (2, 2), (1, 1)], "edge")
     crops = {padded[:, y : y + 32, x : x + 16].tobytes() for y in range(5) for x in range(3)}
     assert {row.astype("u1").tobytes() for row in sample.batch.observation} == crops
@@ -74,6 +76,11 @@ def test_it_learns_from_a_camera_and_its_demonstrations():
     chosen |= {"networks.hidden": [32], "eval.episodes": 20, "eval.every": 0}
     result = quick_train(kind("Spot"), observation={"image_size": 12}, **chosen)
     assert result["backend"] == "torch" and result["final_return"] > 0.8
+
+
+def test_a_grid_of_small_codes_is_told_apart():
+    chosen = {"algo": "sac_v2", "alpha": 0.01, "lr": 3e-3, "eval.episodes": 20, "eval.every": 0}
+    assert quick_train(kind("Codes"), total_steps=300, **chosen)["final_return"] == 1
 
 
 def test_the_numpy_policy_sees_as_the_learner_does():
@@ -90,7 +97,8 @@ def test_the_numpy_policy_sees_as_the_learner_does():
     learner.update(*random_inputs(rng, learner, spec.layout.size))
     assert all((before[k] != v).any() for k, v in learner.weights().items() if "encoder" in k)
     expected = learner.act(rows, np.zeros((4, 2), "f4"))
-    np.testing.assert_allclose(Policy(spec, learner.weights()).act(rows), expected, atol=1e-5)
+    weights = learner.weights() | {"observation.brightest": np.full(4, 255, "f4")}
+    np.testing.assert_allclose(Policy(spec, weights).act(rows), expected, atol=1e-5)
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ def scored(run, trust=True, **env):
 
 
 def test_wrappers_apply_in_order_around_repeated_actions_and_everywhere():
-    clip = {"_target_": "ClipReward", "max_reward": 11.5}
+    clip = {"ClipReward": {"max_reward": 11.5}}
     shaped = {
         "env.action_repeat": 2,
         "env.wrappers": [bonus(10), clip, "gymnasium.wrappers.OrderEnforcing"],
@@ -65,7 +65,7 @@ def test_a_stored_wrapper_or_its_variable_is_used_only_at_the_users_word(monkeyp
     [
         ("TimeAwareObservaton", "Did you mean TimeAwareObservation"),
         ("FrameStackObservation", r"stack_size.*_target_: FrameStackObservation"),
-        ({"FrameStackObservation": {"stack_size": 2}}, "mappings with _target_"),
+        ({"FrameStackObservation": 2}, "mappings with _target_"),
         ("nowhere.Wrapper", "no module nowhere"),
         ("NormalizeObservation", "normalise.observations=true"),
     ],

@@ -15,7 +15,14 @@ from sac_cli.trackers import process
 from tests.helpers import QUICK, assert_same_run, quick_arguments, quick_train, rows, sh, toy
 
 SECRETS = {
-    "env.kwargs.note": {"api_key": "hunter22", "url": "ftp://me:hunter22@x", "v": "${oc.env:V}"}
+    "env.kwargs.note": {
+        "api_key": "hunter22",
+        "url": "ftp://me:a/hunter22@x",
+        "pwd": "hunter22",
+        "api_keys": ["hunter22"],
+        "dsn": "host=h password=hunter22",
+        "v": "${oc.env:V}",
+    }
 }
 
 

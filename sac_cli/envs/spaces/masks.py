@@ -1,6 +1,5 @@
 """Action masks, in the forms that environments give them, as one flag for each choice."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,8 @@ def read_mask(spec: ActionSpec, mask: Any, batch: tuple[int, ...] = ()) -> NDArr
     As in Gymnasium, a branch in which nothing is allowed takes its first choice.
     """
     allowed = _flat(mask, batch, spec.choices)
+    if allowed is None and batch and _is_one_for_each_row(spec, mask, batch[0]):
+        return np.array([read_mask(spec, row) for row in mask])
     if allowed is None:
         parts = (p for p in spec.parts if p.counts)
         allowed = np.concatenate([_of_part(p, leaf(mask, MASK, p.path), batch) for p in parts], -1)
@@ -25,6 +26,11 @@ def read_mask(spec: ActionSpec, mask: Any, batch: tuple[int, ...] = ()) -> NDArr
         starts = [branch.start for branch in spec.branches]
         allowed[..., starts] |= ~np.logical_or.reduceat(allowed, starts, axis=-1)
     return allowed
+
+
+def _is_one_for_each_row(spec: ActionSpec, mask: Any, rows: int) -> bool:
+    is_sequence = isinstance(mask, list) or (isinstance(mask, tuple) and not spec.parts[0].path)
+    return is_sequence and len(mask) == rows
 
 
 def _of_part(part: ActionPart, mask: Any, batch: tuple[int, ...]) -> NDArray[np.bool_]:
@@ -59,7 +65,7 @@ def _numbers(mask: Any, batch: tuple[int, ...]) -> NDArray[Any] | None:
         numbers = np.asarray(untracked(mask))
     except ValueError:
         return None
-    fits = numbers.dtype.kind in "biuf" and numbers.size % math.prod(batch) == 0
+    fits = numbers.dtype.kind in "biuf" and (not batch or numbers.shape[:-1][:1] == batch)
     return numbers.reshape(*batch, -1) if fits else None
 
 

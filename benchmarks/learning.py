@@ -27,11 +27,12 @@ from scipy.stats import ttest_ind
 RESULTS = Path(__file__).parent / "results"
 FIGURES = Path(__file__).parent.parent / "docs" / "figures"
 EVALUATION = ("step", "return_mean", "return_std", "seconds")
-SCORED_EPISODES = {"pendulum": 50, "small_tasks": 100}
+SCORED_EPISODES = {"pendulum": 50, "small_tasks": 100, "discrete": 100}
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999999", "#000000")
 # What to call the group that changes nothing, where that is not "algo=sac_v1".
 UNCHANGED = {
+    "discrete": "the preset",
     "sac_plus_longer": "algo=sac_plus",
     "sac_plus_parts": "the recipe",
     "sac_plus_small_tasks": "algo=sac_plus",

@@ -1,17 +1,19 @@
 # @package _global_
+algo: sac_v2  # Its backup sums over the choices
 networks:
   hidden: [64, 64]  # Six inputs and three choices need no more
+critic:
+  bins: 48  # The few episodes that reach the goal are not drowned by the rest
+  layer_norm: true  # Keeps Q in bounds for choices that are seldom made
 normalise:
   observations: true  # The velocities reach 28, and the rest 1
+  rewards: true  # Keeps returns within the bins
 batch_size: 64  # A quarter of the cost of an update
 updates_per_step: 0.5  # Half of that again
-lr: 2.0e-3  # Small networks take larger steps
+lr: 1.0e-3  # Small networks take larger steps
 lr_decay:
   to: 1.0e-4  # So that the last checkpoint is settled
 tau: 0.02  # Values spread sooner, with so few updates
-reward_scale: 0.1  # Returns near 10 are learned sooner
-alpha:
-  value: 0.02  # A larger start would pay for never finishing
 n_step: 3  # Carries the goal back sooner
-noise_correlation: 0.5  # Pushes that last reach the goal by chance
+noise_correlation: 0.8  # Pushes that last reach the goal by chance
 warmup_steps: 10_000  # So that the buffer holds the goal before learning

@@ -1,0 +1,9 @@
+# @package _global_
+# Each discrete task with its preset, on seeds that were not used to tune it.
+hydra:
+  mode: MULTIRUN  # It needs no -m
+grids:
+  - env: CartPole-v1,MountainCar-v0,LunarLander-v3
+    seed: range(5)  # Four must reach the goal
+  - env: Acrobot-v1
+    seed: range(5,10)  # The first five were used to tune it

@@ -50,7 +50,13 @@ def _conclude(work: Sweep, line: CommandLine) -> int:
     if work.is_search:
         show_command("Continue the search with:", _again(work, line))
         if ranking.groups:
-            show_command("The winner's command:", ranking.groups[0].command)
+            winner = ranking.groups[0]
+            arguments = {"checkpoint": winner.best_run.path} | permission([winner.config])
+            show_command(
+                "Score the winner's best run, or give it to sac-export:",
+                command("sac-eval", arguments),
+            )
+            show_command("The winner's command:", winner.command)
     elif unfinished:
         out.print(
             plain(f"{len(unfinished)} of {len(results)} jobs did not finish."), style="bold red"

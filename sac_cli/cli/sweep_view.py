@@ -86,7 +86,11 @@ class _Watched:
 def watch(
     sweep: Path, planned: Sequence[Job], at_once: int | None, stopping: Callable[[], bool]
 ) -> Iterator[None]:
-    varying = differences([typed_form(job.config.settings()) for job in planned])
+    typed = [typed_form(job.config.settings()) for job in planned]
+    varying = [
+        {key: value for key, value in settings.items() if key in job.searched or key in differing}
+        for job, settings, differing in zip(planned, typed, differences(typed), strict=True)
+    ]
     jobs = [_Watched(job, sweep, settings) for job, settings in zip(planned, varying, strict=True)]
     pace = f", {min(at_once, len(jobs))} at once" if at_once else ""
     out.print(plain(f"Running {len(jobs)} job(s){pace}, in {sweep}"), style="bold")

@@ -51,6 +51,15 @@ class Group:
         return score(self.values)
 
     @property
+    def best_run(self) -> Result:
+        def merit(run: Result) -> tuple[float, float]:
+            return self.metric.merit(
+                {"metric": _value(run, self.metric), "return": run.final_return}
+            )
+
+        return max(self.runs.values(), key=merit)
+
+    @property
     def is_trial(self) -> bool:
         return any(run.is_trial for run in self.runs.values())
 

@@ -25,6 +25,7 @@ class Job:
     changes: tuple[str, ...] = ()  # To the settings in its directory.
     variables: Mapping[str, str] = field(default_factory=dict)  # Of `hydra.job.env_set`.
     chdir: bool = False
+    searched: tuple[str, ...] = ()  # The keys that a search chose for it.
 
 
 class JobProcess:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from sac_cli.config import Config, rules
@@ -222,6 +223,7 @@ class Sweep:
     def _execute(self, jobs: Sequence[Job]) -> None:
         if not jobs:
             return
+        jobs = [replace(job, searched=tuple(self._space)) for job in jobs]
         queue, plugins = in_starting_order(jobs), self._plugins
         self._failures.expect(queue)
         self.attempted |= {job.directory.path for job in jobs}

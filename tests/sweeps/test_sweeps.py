@@ -1,4 +1,5 @@
 import os
+import re
 import resource
 import shlex
 import shutil
@@ -135,6 +136,7 @@ def test_a_search_is_continued_and_its_leaders_run_again():
     assert again[-2:] == [replace(leader, seed=seed) for seed in (2, 3)]
     assert len(again) == (2 if finals.index(max(finals)) < 2 else 4)
     assert stdout.endswith("seed=2,3\n") and "had only the search's seeds" in stdout
+    assert re.search(r"sac-eval .*checkpoint=.*a search\?/leaders/\d", stdout)
     assert "comparable" in sh("sac-train", "-m", *arguments, "gamma=0.5", status=2).stderr
     assert "continued" in sh("sac-train", "resume=a search?", status=2).stderr
 

@@ -115,7 +115,7 @@ def text(value: Any) -> str:
 def caption(value: Any) -> str:
     """Free text on one line. YAML may have taken it for a number."""
     words = str(value) if isinstance(value, str | int | float) else ""
-    if not words.strip() or not words.isprintable() or len(words) > 200:
+    if not words.strip() or re.search(r"[\x00-\x1f\x7f-\x9f]", words) or len(words) > 200:
         raise Wanted("a line of at most 200 characters")
     return words
 

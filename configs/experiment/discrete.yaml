@@ -6,4 +6,4 @@ grids:
   - env: CartPole-v1,MountainCar-v0,LunarLander-v3
     seed: range(5)  # Four must reach the goal
   - env: Acrobot-v1
-    seed: range(5,10)  # The first five were used to tune it
+    seed: range(10,15)  # The first ten were used to tune it

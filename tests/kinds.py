@@ -1,5 +1,7 @@
 """Environments with every kind of action and observation, and encoders for them."""
 
+from copy import deepcopy
+
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
@@ -122,6 +124,33 @@ def unchanged(env):
 
 def points(picture):
     return (picture[20, :, 0].argmax() - 20) / 16
+
+
+def leaves_of(space, value=None, path=()):
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return [(path, space, value)]
+    keys = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
+    return [x for k in keys for x in leaves_of(space[k], value and value[k], (*path, k))]
+
+
+class Drawn(gym.Env):
+    def __init__(self, observation_space, action_space):
+        self.observation_space, self.action_space = deepcopy([observation_space, action_space])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        for _, space, value in leaves_of(self.action_space, action):
+            assert space.contains(value) and (value.dtype, value.shape) == (
+                space.dtype,
+                space.shape,
+            )
+        self.steps += 1
+        reward, ends = spaces.flatten(self.action_space, action)[0], self.np_random.random() < 0.1
+        return self.observation_space.sample(), reward, ends, self.steps == 7, {}
 
 
 ENCODER = """

@@ -116,7 +116,7 @@ class NetworksConfig:
     ] = "relu"
     batch_norm: Annotated[bool, flag, "Batch normalisation in the policy"] = False
     encoder: Annotated[
-        str | None, optional(text), "file.py:Class, your torch module ahead of the layers"
+        str | None, optional(text), "file.py:Class: a torch module before the layers"
     ] = None
 
 

@@ -22,7 +22,8 @@ from sac_cli.config.schema import ACTIVATIONS
 from sac_cli.exporters.export import export
 from sac_cli.hydra_app.layers import compose
 from tests.helpers import sh, spaces_of
-from tests.runs.test_any_space import CAMERA, leaves, leaves_of, nested
+from tests.kinds import leaves_of
+from tests.runs.test_any_space import CAMERA, leaves, nested
 
 FLAGS = ["-std=c99", "-pedantic", "-O2", "-Wall", "-Wextra", "-Werror", "-Wdouble-promotion"]
 

@@ -29,7 +29,9 @@ def test_a_preset_holds_only_differences_and_serves_every_version(task):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("task", TASKS)
 def test_a_preset_trains(task):
-    summary = quick_train(task, total_steps=120, **{"env.max_episode_steps": 30})
+    summary = quick_train(
+        task, total_steps=120, updates_per_step=1, **{"env.max_episode_steps": 30}
+    )
     assert (summary["status"], summary["updates"]) == ("finished", 20)
 
 

@@ -33,7 +33,11 @@ def test_the_base_defaults_are_the_papers():
     config = typed("env=HumanoidStandup-v5")
     assert (config.algo, config.networks.hidden, config.batch_size) == ("sac_v1", (256, 256), 256)
     assert (config.lr, config.gamma, config.tau, config.buffer_size) == (3e-4, 0.99, 0.005, 10**6)
-    assert (config.alpha.learned, config.alpha.value, config.alpha.target(17)) == (True, 1, -17)
+    assert (config.alpha.learned, config.alpha.value, config.alpha.entropy_per_action) == (
+        True,
+        1,
+        -1,
+    )
     assert (config.total_steps, config.warmup_steps) == (100_000, 1000)
 
 

@@ -160,7 +160,7 @@ def test_the_oracle_notices_a_missing_tanh_correction(algo, monkeypatch):
     assert not arrives(found)
 
 
-@pytest.mark.parametrize("target", [-0.6, 0.0])
+@pytest.mark.parametrize(("algo", "target"), [("sac_v1", -0.6), ("sac_v2", 0.0)])
 def test_learned_alpha_brings_the_entropy_to_its_target(backend, algo, target):
     entropies = []
     settings = {"alpha.target_entropy": target, "alpha.value": 0.3, "lr": 1e-2}

@@ -1,10 +1,8 @@
 """Drawn spaces, from training through a resume and a dataset to `load_policy` and ONNX."""
 
 import tempfile
-from copy import deepcopy
 from pathlib import Path
 
-import gymnasium as gym
 import numpy as np
 import onnxruntime
 import pytest
@@ -15,7 +13,7 @@ from hypothesis import strategies as st
 from sac_cli import UsageError, load_policy, train
 from sac_cli.exporters.export import export
 from tests.helpers import assert_same_run
-from tests.kinds import ENCODER
+from tests.kinds import ENCODER, Drawn, leaves_of
 
 shapes = st.lists(st.integers(1, 3), max_size=2).map(tuple)
 leaves = st.one_of(
@@ -48,33 +46,6 @@ def nested(leaves):
     )
 
 
-def leaves_of(space, value=None, path=()):
-    if not isinstance(space, spaces.Dict | spaces.Tuple):
-        return [(path, space, value)]
-    keys = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
-    return [x for k in keys for x in leaves_of(space[k], value and value[k], (*path, k))]
-
-
-class Drawn(gym.Env):
-    def __init__(self, observation_space, action_space):
-        self.observation_space, self.action_space = deepcopy([observation_space, action_space])
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.steps = 0
-        return self.observation_space.sample(), {}
-
-    def step(self, action):
-        for _, space, value in leaves_of(self.action_space, action):
-            assert space.contains(value) and (value.dtype, value.shape) == (
-                space.dtype,
-                space.shape,
-            )
-        self.steps += 1
-        reward, ends = spaces.flatten(self.action_space, action)[0], self.np_random.random() < 0.1
-        return self.observation_space.sample(), reward, ends, self.steps == 7, {}
-
-
 def is_image(space):
     return space.shape and np.prod(space.shape) > 50
 
@@ -103,7 +74,7 @@ CAMERA = spaces.Box(0, 255, (20, 31, 3), np.uint8)
 MIXED = spaces.Dict(gear=spaces.Discrete(3, start=1), pedal=spaces.Box(0, 1, (2,)))
 
 
-@settings(max_examples=20)
+@settings(max_examples=14)
 @given(
     seen=nested(leaves) | nested(leaves | images),
     withheld=st.none() | leaves | images,

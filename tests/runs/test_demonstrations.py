@@ -52,7 +52,11 @@ def test_a_controller_starts_each_episode_afresh_from_the_policys_start_states(s
 
 @pytest.mark.parametrize(
     ("body", "message"),
-    [("None", "returned None"), ("[1, 2]", "1 finite number"), ("1 / 0", "controller raised Zero")],
+    [
+        ("None", "returned None"),
+        ("[1, 2]", "must be 1 number"),
+        ("1 / 0", "controller raised Zero"),
+    ],
 )
 def test_a_controllers_mistake_is_named_and_leaves_no_dataset(body, message):
     with pytest.raises(EnvError, match=message):

@@ -78,7 +78,7 @@ def test_transpose_writes_only_where_both_reach(rows, columns, height, width):
 def test_moments_of_a_dead_unit_never_become_denormal():
     memory = np.float32([[1] * 16, [0] * 16, [1e-3] * 16, [1e-28] * 16])
     for step in range(1, 6000):
-        run(adam_step, memory, 0, np.float64([step]))
+        run(adam_step, memory, np.float32([0]), np.float64([step]))
         moments = memory[[FIRST_MOMENT, SECOND_MOMENT]]
         assert ((moments == 0) | (moments >= np.finfo(np.float32).tiny)).all()
     assert not moments.any()

@@ -9,12 +9,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, Self
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
 
-from sac_cli.jit.kernels import FLOAT, WORDS, Kernel, kernel
+from sac_cli.jit.kernels import WORDS, Kernel, Kind, kernel, kind_of, vectors
 
 
 class Plan:
@@ -34,18 +31,17 @@ class Plan:
 
     def bind(self, function: Callable[..., None], *arguments: Any) -> None:
         """A call of a plain function, compiled for the types of these arguments."""
-        kinds = (FLOAT if isinstance(each, float) else numba.typeof(each) for each in arguments)
-        self.call(_kernel_for(function, *kinds), *arguments)
+        self.call(_kernel_for(function, *map(kind_of, arguments)), *arguments)
 
     def compile(self, *names: str) -> Callable[[], None]:
         """A function that runs these sections, or all of them, without the GIL."""
         calls = [each for name in names or self.sections for each in self.sections[name]]
         words = [np.array(kernel.words(arguments), np.int64) for kernel, arguments in calls]
         pairs = zip(calls, words, strict=True)
-        table = np.array([(k.compiled.address, w.ctypes.data) for (k, _), w in pairs], np.int64)
+        table = np.array([(k.address, w.ctypes.data) for (k, _), w in pairs], np.int64)
         argument = (ctypes.c_int64 * 3)(*_run.words([table.reshape(-1, 2)]))
         address = ctypes.addressof(argument)
-        function = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_run.compiled.address)
+        function = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_run.address)
 
         def run(_kept_alive: object = (calls, words, table, argument)) -> None:
             function(address)
@@ -61,25 +57,11 @@ def bound(function: Callable[..., None], *arguments: Any) -> Callable[[], None]:
 
 
 @cache
-def _kernel_for(function: Callable[..., None], *kinds: Any) -> Kernel:
+def _kernel_for(function: Callable[..., None], *kinds: Kind) -> Kernel:
     return kernel(*kinds)(function)
-
-
-def _define_call(_: Any, function: Any, argument: Any) -> Any:
-    """Call the C function `void f(void *)` at one address with another."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        pointer = ir.IntType(8).as_pointer()
-        kind = ir.FunctionType(ir.VoidType(), [pointer]).as_pointer()
-        builder.call(builder.inttoptr(args[0], kind), [builder.inttoptr(args[1], pointer)])
-
-    return types.void(types.int64, types.int64), emit
-
-
-_call = extending.intrinsic(_define_call)
 
 
 @kernel(WORDS)
 def _run(table: np.ndarray) -> None:
     for i in range(len(table)):
-        _call(table[i, 0], table[i, 1])
+        vectors.call(table[i, 0], table[i, 1])

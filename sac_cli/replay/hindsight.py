@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from sac_cli.agent.layout import Layout
 from sac_cli.envs.adapter import Outcome
 from sac_cli.envs.goals import GoalInterface, Infos
-from sac_cli.jit.kernels import helper
 from sac_cli.jit.plan import bound
 from sac_cli.random_blocks import RandomBlocks
 from sac_cli.replay.buffer import ReplayBuffer
@@ -150,7 +149,6 @@ class Hindsight:
         self._sum()
 
 
-@helper
 def _turns_left(episode: NDArray[np.int32], row: int, copies: int, stored: int) -> int:
     """In the row's episode, of the `stored` turns that follow it. A copy's episodes count up."""
     inside, outside = 0, 64

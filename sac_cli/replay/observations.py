@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sac_cli.agent.layout import Layout
-from sac_cli.jit.kernels import helper
 from sac_cli.jit.plan import bound
 from sac_cli.replay.buffer import ReplayBuffer
 from sac_cli.replay.sampler import Rows, Sample
@@ -36,7 +35,6 @@ class Observations:
             gather()
 
 
-@helper
 def reached_by(
     row: int,
     rows: NDArray[Any],

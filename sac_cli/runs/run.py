@@ -47,6 +47,7 @@ from sac_cli.storage.datasets import read_dataset
 from sac_cli.storage.directory import RunDirectory, Summary
 from sac_cli.storage.saves import Saves
 from sac_cli.trackers.process import Tracking, check_tracker
+from sac_cli.training.assembly import make_trainer
 from sac_cli.training.callbacks import Callbacks, RunAccess
 from sac_cli.training.diagnosis import units_out_of_reach
 from sac_cli.training.evaluator import Evaluator
@@ -104,8 +105,6 @@ class Run:
         check_masks(demos, first)
         self._demos = digest(demos) if demos else None
         self._notes += instances.notes + _demos_note(demos)
-
-        from sac_cli.training.assembly import make_trainer  # A mistake should not wait for Numba.
 
         learner = make_learner(self._backend.name, spec, optimisation, weights, own)
         resources.enter_context(closing(learner))

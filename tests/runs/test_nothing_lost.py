@@ -1,4 +1,3 @@
-import os
 import shutil
 import signal
 import time
@@ -169,24 +168,6 @@ def test_damage_that_every_save_shares_is_refused_by_name():
     flip_a_bit(Path("run/checkpoints/best.safetensors"))
     with pytest.raises(UsageError, match=r"best\.safetensors is damaged"):
         load_policy("run")
-
-
-def test_a_damaged_kernel_cache_costs_one_compilation():
-    env = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").absolute()), "NUMBA_DEBUG_CACHE": "1"}
-    script = "-c", "import sac_cli.learners.fused.kernels.optimiser as o; o.adam_step.compiled"
-    sh("python", *script, env=env)
-    for pattern, length in (("*.nbi", 0), ("*.nbi", 30), ("*.nbc", 0), ("*.nbc", 500)):
-        for file in Path("cache").rglob(pattern):
-            os.truncate(file, length)
-        assert "data saved" in sh("python", *script, env=env).stdout
-    (file,) = Path("cache").rglob("*.nbc")
-    file.write_bytes(file.read_bytes()[:2000] + bytes(file.stat().st_size - 2000))
-    assert "data saved" in sh("python", *script, env=env).stdout
-    assert "data saved" not in sh("python", *script, env=env).stdout
-    for file in Path("cache").rglob("*.nbc"):
-        file.unlink()
-        file.mkdir()
-    sh("python", *script, env=env)
 
 
 def test_odd_text_survives_the_config_the_tables_and_a_resume():

@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 
@@ -12,7 +11,7 @@ from sac_cli.jit.plan import Plan
 from sac_cli.learners.fused.kernels import products
 from sac_cli.learners.fused.kernels.optimiser import FIRST_MOMENT, SECOND_MOMENT, adam_step
 from sac_cli.learners.fused.kernels.subsets import subset_sums
-from tests.helpers import ROOT, quick_arguments, same_weights, weights_of
+from tests.helpers import ROOT
 
 sizes = st.integers(1, 300)
 
@@ -93,21 +92,3 @@ def test_compiles_for_a_generic_cpu(tmp_path):
         "compare_one_update(5, 2, networks=[70, 40], batch_size=70)\n"
     )
     subprocess.run([sys.executable, "-c", script], env=os.environ | generic, cwd=ROOT, check=True)
-
-
-def test_runs_that_start_together_share_a_cache_outside_the_package(tmp_path):
-    for folder in ("sac_cli", "configs"):
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("*.pyc"))
-    package = set((tmp_path / "sac_cli").rglob("*"))
-    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}
-    command = [sys.executable, "-B", "-m", "sac_cli.cli.train", *quick_arguments()]
-    runs = [
-        subprocess.Popen([*command, f"out={name}"], env=env, stdout=subprocess.PIPE, text=True)
-        for name in "ab"
-    ]
-    output = "".join(run.communicate()[0] for run in runs)
-    assert [run.returncode for run in runs] == [0, 0]
-    assert same_weights(weights_of("a"), weights_of("b"))
-    kernels = len(list((tmp_path / "cache").rglob("*.nbc")))
-    assert output.count("data saved") == output.count("data loaded") == kernels > 0
-    assert set((tmp_path / "sac_cli").rglob("*")) == package

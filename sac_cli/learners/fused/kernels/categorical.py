@@ -3,16 +3,15 @@
 import math
 
 import numpy as np
-from numba import uint64
+from numpy import uint64
 
-from sac_cli.jit.kernels import FLOAT, MATRIX, ROW, helper, kernel
+from sac_cli.jit.kernels import FLOAT, MATRIX, ROW, kernel
 from sac_cli.state import Array
 
 _ZERO, _ONE, _HALF, _SIXTH, _24TH, _64TH = np.array([0, 1, 1 / 2, 1 / 6, 1 / 24, 1 / 64], "f4")
 _NEGLIGIBLE = np.float32(-30)  # A logit so far below the largest. Lower ones would give denormals.
 
 
-@helper
 def exp_of_negative(x: np.float32) -> np.float32:
     """For x ≤ 0, as (e^(x/64))⁶⁴ by its series. Unlike `math.exp`, this compiles to vectors."""
     x = (_NEGLIGIBLE if x < _NEGLIGIBLE else x) * _64TH

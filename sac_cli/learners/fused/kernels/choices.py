@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sac_cli.jit.kernels import INT, MATRIX, ROW, WORDS, helper, kernel
+from sac_cli.jit.kernels import INT, MATRIX, ROW, WORDS, kernel
 from sac_cli.learners.contract import RULED_OUT
 from sac_cli.state import Array
 
@@ -20,7 +20,6 @@ Table = NDArray[np.int64]
 _RULED_OUT, _ZERO = np.array([RULED_OUT, 0], np.float32)
 
 
-@helper
 def _log_softmax(values: Array) -> Any:
     """In place. Returns minus the entropy."""
     largest, total, mean = values[0], _ZERO, _ZERO

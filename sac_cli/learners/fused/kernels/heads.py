@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sac_cli.agent.weights import LOG_STD_MAX, LOG_STD_MIN
-from sac_cli.jit.kernels import DOUBLES, FLOAT, INT, MATRIX, ROW, helper, kernel
+from sac_cli.jit.kernels import DOUBLES, FLOAT, INT, MATRIX, ROW, kernel
 from sac_cli.learners.fused.kernels.optimiser import GRADIENT, VALUE
 from sac_cli.state import Array
 
@@ -18,7 +18,6 @@ _LOG_NORMALISER = 0.5 * math.log(2 * math.pi) + 2 * math.log(2)
 _LOWEST, _HIGHEST, _ONE, _TWO = np.array([LOG_STD_MIN, LOG_STD_MAX, 1, 2], np.float32)
 
 
-@helper
 def _clamp(log_std: float) -> float:
     return _LOWEST if log_std < _LOWEST else _HIGHEST if log_std > _HIGHEST else log_std
 

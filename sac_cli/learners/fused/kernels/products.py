@@ -9,23 +9,11 @@ import math
 from functools import cache
 
 import numpy as np
-from numba import float32, int64, uint64
+from numpy import float32, int64, uint64
 
-from sac_cli.jit.cache import vector_lanes
 from sac_cli.jit.kernels import INT, MATRIX, ROW, Kernel, kernel
-from sac_cli.learners.fused.kernels.vectors import (
-    load,
-    lowest_bit,
-    multiply_add,
-    nonzero_bits,
-    prefetch,
-    splat,
-    stack_matrix,
-    store,
-    total,
-    transpose_block,
-    where_positive,
-)
+from sac_cli.jit.kernels import vectors as v
+from sac_cli.jit.machine import vector_lanes
 from sac_cli.state import Array
 
 BLOCK = 64  # Rows of b at a time: one bit each of an integer, and few enough to stay in L1.
@@ -68,8 +56,8 @@ def product_kernel(strip: int) -> Kernel:
     @kernel(MATRIX, MATRIX, MATRIX, INT, MATRIX)
     def product(a: Array, b: Array, out: Array, finish: int, extra: Array) -> None:
         """out = finish(a[:len(out), :len(b)] @ b). The columns of b and out are whole strips."""
-        panel = stack_matrix(float32, BLOCK, strip)
-        nonzero = stack_matrix(int64, 1, CHUNK)[0]
+        panel = v.stack_matrix(float32, BLOCK, strip)
+        nonzero = v.stack_matrix(int64, 1, CHUNK)[0]
         for top in range(0, len(out), CHUNK):
             rows = min(CHUNK, len(out) - top)
             for start in range(0, len(b), BLOCK):
@@ -78,34 +66,34 @@ def product_kernel(strip: int) -> Kernel:
                 nonzero[:rows] = -1 if depth == BLOCK else (1 << depth) - 1
                 if start + BLOCK <= a.shape[1]:
                     for i in range(rows):
-                        prefetch(a, top + i + 8, start, BLOCK)
-                        nonzero[i] &= nonzero_bits(load(a, top + i, start, BLOCK))
+                        v.prefetch(a, top + i + 8, start, BLOCK)
+                        nonzero[i] &= v.nonzero_bits(v.load(a, top + i, start, BLOCK))
                 for column in range(0, out.shape[1] - strip + 1, strip):
                     for k in range(depth):  # Side by side, b's rows do not evict each other.
-                        prefetch(b, start + k + 8, column, strip)
-                        store(panel, k, 0, load(b, start + k, column, strip))
+                        v.prefetch(b, start + k + 8, column, strip)
+                        v.store(panel, k, 0, v.load(b, start + k, column, strip))
                     for i in range(top, top + rows):
-                        prefetch(a, i + 1, start, BLOCK)
-                        prefetch(out, i + 1, column, strip)
+                        v.prefetch(a, i + 1, start, BLOCK)
+                        v.prefetch(out, i + 1, column, strip)
                         if last and finish == MASK:
-                            prefetch(extra, i + 1, column, strip)
+                            v.prefetch(extra, i + 1, column, strip)
                         if not first:
-                            sums = load(out, i, column, strip)
+                            sums = v.load(out, i, column, strip)
                         elif finish in (ADD_BIAS, ADD_BIAS_AND_RELU):
-                            sums = load(extra, 0, column, strip)
+                            sums = v.load(extra, 0, column, strip)
                         else:
-                            sums = splat(0.0, strip)
+                            sums = v.splat(0.0, strip)
                         bits = nonzero[uint64(i - top)]
                         while bits:
-                            k = lowest_bit(bits)
+                            k = v.lowest_bit(bits)
                             bits &= bits - 1
-                            factor = splat(a[uint64(i), uint64(start + k)], strip)
-                            sums = multiply_add(factor, load(panel, k, 0, strip), sums)
+                            factor = v.splat(a[uint64(i), uint64(start + k)], strip)
+                            sums = v.multiply_add(factor, v.load(panel, k, 0, strip), sums)
                         if last and finish == ADD_BIAS_AND_RELU:
-                            sums = where_positive(sums, sums)
+                            sums = v.where_positive(sums, sums)
                         elif last and finish == MASK:
-                            sums = where_positive(load(extra, i, column, strip), sums)
-                        store(out, i, column, sums)
+                            sums = v.where_positive(v.load(extra, i, column, strip), sums)
+                        v.store(out, i, column, sums)
 
     return product
 
@@ -115,10 +103,10 @@ def dot_products(a: Array, b: Array, bias: Array, out: Array) -> None:
     """out = a @ b.T + bias, for a result too narrow to fill a vector. Rows are whole strips."""
     for i in range(len(a)):
         for j in range(len(b)):
-            sums = splat(0.0, 32)
+            sums = v.splat(0.0, 32)
             for k in range(0, b.shape[1], 32):
-                sums = multiply_add(load(a, i, k, 32), load(b, j, k, 32), sums)
-            out[i, j] = total(sums) + bias[j]
+                sums = v.multiply_add(v.load(a, i, k, 32), v.load(b, j, k, 32), sums)
+            out[i, j] = v.total(sums) + bias[j]
 
 
 @kernel(MATRIX, MATRIX)
@@ -129,7 +117,7 @@ def transpose(source: Array, target: Array) -> None:
     for left in range(0, whole_columns, 16):  # One cache line of each source row at a time.
         for i in range(0, whole_rows, 8):
             for j in range(left, min(left + 16, whole_columns), 8):
-                transpose_block(source, i, j, target)
+                v.transpose_block(source, i, j, target)
     for j in range(columns):
         for i in range(whole_rows if j < whole_columns else 0, rows):
             target[uint64(j), uint64(i)] = source[uint64(i), uint64(j)]

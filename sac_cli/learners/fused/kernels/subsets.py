@@ -4,40 +4,30 @@ A row of the result is the sum of a subset of b's rows. The kernel tabulates the
 subsets of every four rows, and then adds one entry of the table for those four.
 """
 
-from numba import float32, int64, uint64
+from numpy import float32, int64, uint64
 
-from sac_cli.jit.cache import vector_lanes
-from sac_cli.jit.kernels import INT, MATRIX, ROW, helper, kernel
+from sac_cli.jit.kernels import INT, MATRIX, ROW, kernel
+from sac_cli.jit.kernels import vectors as v
+from sac_cli.jit.machine import vector_lanes
 from sac_cli.learners.fused.kernels.products import BLOCK, CHUNK, MASK
-from sac_cli.learners.fused.kernels.vectors import (
-    add,
-    load,
-    multiply_add,
-    nonzero_bits,
-    splat,
-    stack_matrix,
-    store,
-    where_positive,
-)
 from sac_cli.state import Array
 
 _WIDTH = max(16, 2 * vector_lanes())  # Columns at a time: few, so that the table stays in L1.
 _ENTRIES = 16 * BLOCK // 4
 
 
-@helper
 def _tabulate(table: Array, inner: Array, b: Array, start: int, column: int) -> None:
     """Entry 16 g + s is the sum of those rows of group g whose bits are set in s."""
     for group in range(BLOCK // 4):
-        store(table, 16 * group, 0, splat(0.0, _WIDTH))
+        v.store(table, 16 * group, 0, v.splat(0.0, _WIDTH))
         for bit in range(4):
             k = start + 4 * group + bit
             if k >= len(b):
                 break
-            factor, row = splat(inner[k], _WIDTH), load(b, k, column, _WIDTH)
+            factor, row = v.splat(inner[k], _WIDTH), v.load(b, k, column, _WIDTH)
             for entry in range(1 << bit):
-                with_row = multiply_add(factor, row, load(table, 16 * group + entry, 0, _WIDTH))
-                store(table, 16 * group + entry + (1 << bit), 0, with_row)
+                with_row = v.multiply_add(factor, row, v.load(table, 16 * group + entry, 0, _WIDTH))
+                v.store(table, 16 * group + entry + (1 << bit), 0, with_row)
 
 
 @kernel(ROW, MATRIX, ROW, MATRIX, MATRIX, INT, MATRIX)
@@ -48,10 +38,10 @@ def subset_sums(
 
     The columns of gate, b and out are whole strips. `finish` is PLAIN or MASK, as for a product.
     """
-    table = stack_matrix(float32, _ENTRIES, _WIDTH)
-    work = stack_matrix(int64, 2, CHUNK)
+    table = v.stack_matrix(float32, _ENTRIES, _WIDTH)
+    work = v.stack_matrix(int64, 2, CHUNK)
     rows, subsets = work[0], work[1]
-    zero = splat(0.0, _WIDTH)
+    zero = v.splat(0.0, _WIDTH)
     columns = out.shape[1] - out.shape[1] % 32
     for top in range(0, len(out), CHUNK):
         count = 0  # Of the rows that are not simply zero.
@@ -59,14 +49,14 @@ def subset_sums(
             rows[count] = i
             count += outer[i] != 0
             for column in range(0, columns, _WIDTH):
-                store(out, i, column, zero)
+                v.store(out, i, column, zero)
         for start in range(0, len(b), BLOCK):
             depth = min(BLOCK, len(b) - start)
             masking = finish == MASK and start + depth == len(b)
             for n in range(count):
-                bits = nonzero_bits(load(gate, rows[n], start, 32))
+                bits = v.nonzero_bits(v.load(gate, rows[n], start, 32))
                 if depth > 32:
-                    bits |= nonzero_bits(load(gate, rows[n], start + 32, 32)) << 32
+                    bits |= v.nonzero_bits(v.load(gate, rows[n], start + 32, 32)) << 32
                 subsets[n] = bits if depth == BLOCK else bits & ((1 << depth) - 1)
             for column in range(0, columns, _WIDTH):
                 _tabulate(table, inner, b, start, column)
@@ -74,20 +64,24 @@ def subset_sums(
                     i, bits, sums = rows[uint64(n)], subsets[uint64(n)], zero
                     for group in range(BLOCK // 4):
                         entry = 16 * group + ((bits >> 4 * group) & 15)
-                        sums = add(sums, load(table, entry, 0, _WIDTH))
-                    sums = multiply_add(
-                        splat(outer[uint64(i)], _WIDTH), sums, load(out, i, column, _WIDTH)
+                        sums = v.add(sums, v.load(table, entry, 0, _WIDTH))
+                    sums = v.multiply_add(
+                        v.splat(outer[uint64(i)], _WIDTH), sums, v.load(out, i, column, _WIDTH)
                     )
                     if masking:
-                        sums = where_positive(load(extra, i, column, _WIDTH), sums)
-                    store(out, i, column, sums)
+                        sums = v.where_positive(v.load(extra, i, column, _WIDTH), sums)
+                    v.store(out, i, column, sums)
 
 
 @kernel(MATRIX, MATRIX, ROW, MATRIX)
 def subset_totals(outer: Array, gate: Array, inner: Array, out: Array) -> None:
     """out[0, j] = outer[0, j] × the sum of inner[k], over the k where gate[k, j] > 0."""
     for column in range(0, out.shape[1], 32):
-        sums = splat(0.0, 32)
+        sums = v.splat(0.0, 32)
         for k in range(len(inner)):
-            sums = add(sums, where_positive(load(gate, k, column, 32), splat(inner[uint64(k)], 32)))
-        store(out, 0, column, multiply_add(load(outer, 0, column, 32), sums, splat(0.0, 32)))
+            sums = v.add(
+                sums, v.where_positive(v.load(gate, k, column, 32), v.splat(inner[uint64(k)], 32))
+            )
+        v.store(
+            out, 0, column, v.multiply_add(v.load(outer, 0, column, 32), sums, v.splat(0.0, 32))
+        )

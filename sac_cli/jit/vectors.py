@@ -189,6 +189,18 @@ def transpose_block(_: Any, source: Any, row: Any, column: Any, target: Any) -> 
 
 
 @_operation
+def call(_: Any, function: Any, argument: Any) -> Any:
+    """Call the C function `void f(void *)` at one address with another."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t]).as_pointer()
+        given = builder.inttoptr(args[1], cgutils.voidptr_t)
+        builder.call(builder.inttoptr(args[0], kind), [given])
+
+    return types.void(types.int64, types.int64), emit
+
+
+@_operation
 def stack_matrix(_: Any, dtype: Any, rows: Any, columns: Any) -> Any:
     """An uninitialised matrix on the stack, at the start of a cache line."""
     kind = types.Array(dtype.dtype, 2, "C")

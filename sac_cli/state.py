@@ -10,6 +10,8 @@ Array = NDArray[np.float32]
 Observation = NDArray[np.float64]  # Flat, and still with all the digits that it came with.
 Weights = dict[str, Array]
 
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
 # Nested dictionaries whose leaves are NumPy arrays or JSON values.
 State = dict[str, Any]
 
@@ -24,6 +26,13 @@ class Stateful(Protocol):
 
 def all_finite(array: Array) -> bool:
     return 0 not in np.isfinite(array).tobytes()  # On a short array, much quicker than `all`.
+
+
+def first_not_finite(rows: Observation) -> int | None:
+    """The column of an entry that is no finite float32."""
+    if float(np.vdot(rows, rows)) < LARGEST_FLOAT32:  # One quick call, which a NaN fails too.
+        return None
+    return next((int(at[-1]) for at in np.argwhere(~(abs(rows) <= LARGEST_FLOAT32))), None)
 
 
 def random_stream(seed: int, use: str) -> np.random.Generator:

@@ -1,9 +1,6 @@
 """The units in which the networks see normalised observations."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from sac_cli.agent.layout import Camera
 from sac_cli.agent.weights import MEAN, REMAINDER
@@ -12,12 +9,6 @@ from sac_cli.state import Array, Observation, Weights
 # In standard deviations. An entry that has hardly varied must not swamp the rest when it does.
 OBSERVATION_LIMIT = 10.0
 _DARK = 63
-
-
-def standardise(observation: NDArray[Any], mean: NDArray[Any], scale: Array) -> Array:
-    standard: Array = (observation - mean).astype(np.float32)
-    standard *= scale
-    return standard.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, out=standard)
 
 
 def gains(brightest: Array) -> Array:

@@ -1,6 +1,6 @@
 """The acting policy, described once: the steps from a row of its layout to an action.
 
-`policy.py` runs them in NumPy, and each exporter translates them.
+`numpy_steps.py` and each exporter translate them.
 """
 
 from dataclasses import dataclass
@@ -73,8 +73,8 @@ class Convolve:
 class SideBySide:
     """The vectors and each camera take steps of their own, and the results are joined."""
 
-    vectors: list["Step"]
-    cameras: list[tuple[Camera, list["Step"]]]
+    vectors: list["Layer"]
+    cameras: list[tuple[Camera, list["Layer"]]]
 
 
 @dataclass(frozen=True)
@@ -97,25 +97,15 @@ class Rescale:
     space: ActionSpec
 
 
-Step = (
-    Standardise
-    | Linear
-    | Activation
-    | LayerNorm
-    | Pixels
-    | Convolve
-    | SideBySide
-    | Own
-    | Sample
-    | Rescale
-)
+Layer = Standardise | Linear | Activation | LayerNorm | Pixels | Convolve | SideBySide | Own
+Step = Layer | Sample | Rescale
 
 
-def acting_steps(
+def acting_layers(
     spec: AgentSpec, weights: Weights, layout: Layout, own: "OwnEncoder | None"
-) -> list[Step]:
-    """`layout` is the deployed policy's, which has nothing that only the critics see."""
-    steps: list[Step] = []
+) -> list[Layer]:
+    """Up to the means, log σ and logits. `layout` has nothing that only the critics see."""
+    steps: list[Layer] = []
     if spec.inputs.standardised:
         mean, scale = (each[: layout.vectors] for each in (exact_mean(weights), weights[SCALE]))
         steps.append(Standardise(layout.spread(mean, 0), layout.spread(scale, 1)))
@@ -135,14 +125,14 @@ def acting_steps(
     *hidden, output = (Linear(weight.T.copy(), bias) for weight, bias in layers)
     for layer in hidden:
         steps += [layer, Activation(spec.policy.activation)]
-    return [*steps, output, Sample(spec.spaces.action), Rescale(spec.spaces.action)]
+    return [*steps, output]
 
 
-def _pixels(camera: Camera, weights: Weights, white: float, offset: float) -> Step:
+def _pixels(camera: Camera, weights: Weights, white: float, offset: float) -> Layer:
     return Pixels(gains_by_column(camera, gains(weights[BRIGHTEST]) / white), offset)
 
 
-def _seeing(camera: Camera, weights: Weights, network: str) -> list[Step]:
+def _seeing(camera: Camera, weights: Weights, network: str) -> list[Layer]:
     steps = [_pixels(camera, weights, 255, -0.5)]
     *kernels, (weight, bias) = layers_of(weights, network)
     for kernel, layer in zip(kernels, convolutions(camera.shape)[0], strict=True):

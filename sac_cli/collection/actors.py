@@ -44,7 +44,6 @@ def policy_actor(policy: Policy, spaces: Spaces, rng: np.random.Generator | None
     policy.reset()
 
     def act(observations: Observation) -> Array:
-        with np.errstate(all="ignore"):  # The collector's message says it better.
-            return policy.act(observations[0, entries], rng)[None]
+        return policy.act(observations[0, entries], rng)[None]
 
-    return act
+    return np.errstate(all="ignore")(act)  # The collector's message says it better.

@@ -47,14 +47,20 @@ class Collector:
         self._observations[copy] = first
         self._numbers[copy] += 1
 
-    def step(self, actor: Actor) -> Turn:
+    def step(self, actor: Actor, meanwhile: Callable[[], None] | None = None) -> Turn:
         if self.ended:
             self.begin_episodes()
         observations = self._observations
         actions = actor(observations)
         if not all_finite(actions):
             raise DivergenceError("The policy's action is not finite.")
-        outcomes = self._envs.step(actions)
-        self._observations = np.array([outcome.observation for outcome in outcomes])
-        self.ended = [copy for copy, outcome in enumerate(outcomes) if outcome.episode]
+        self._envs.start_step(actions)
+        if meanwhile:
+            meanwhile()
+        outcomes = self._envs.finish_step()
+        self._observations = np.empty(observations.shape)
+        for copy, outcome in enumerate(outcomes):
+            self._observations[copy] = outcome.observation
+            if outcome.episode:
+                self.ended.append(copy)
         return Turn(observations, actions, outcomes)

@@ -1,6 +1,7 @@
 """A collector that can get back into its episodes. Simulators do not pickle, but they do repeat."""
 
 from array import array
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,8 +36,8 @@ class ResumableCollector(Collector):
         super()._began(copy, snapshot, first)
         self._logs[copy] = _EpisodeLog(snapshot, checksums=array("I", [checksum(first)]))
 
-    def step(self, actor: Actor) -> Turn:
-        turn = super().step(actor)
+    def step(self, actor: Actor, meanwhile: Callable[[], None] | None = None) -> Turn:
+        turn = super().step(actor, meanwhile)
         for copy, (observation, reward, terminated, *_) in enumerate(turn.outcomes):
             log = self._logs[copy]
             log.after = None

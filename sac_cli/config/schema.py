@@ -96,10 +96,6 @@ class EnvConfig:
         tuple[str, ...], names, "Of info: NAME is summed; last:NAME, mean:NAME"
     ] = ()
 
-    @property
-    def in_subprocesses(self) -> bool:
-        return self.num > 1 and self.subprocesses
-
 
 @dataclass(frozen=True)
 class ObservationConfig:
@@ -222,9 +218,9 @@ class Config:
         "auto"
     )
     demos: Annotated[str | None, optional(text), "A Minari dataset for half of each batch"] = None
-    update_timing: Annotated[str, one_of("step", "episode"), "After each step, or each episode"] = (
-        "step"
-    )
+    update_timing: Annotated[
+        str, one_of("step", "overlap", "episode"), "step, episode, or overlap with the next step"
+    ] = "step"
     init: Annotated[str | None, optional(text), "A checkpoint or run to start from"] = None
     seed: Annotated[int, count(0), "Seeds every random stream"] = 0
     device: Annotated[str, text, "A torch device: cpu, cuda, cuda:1, mps"] = "cpu"
@@ -295,6 +291,15 @@ class Config:
     @property
     def metric(self) -> Metric:
         return Metric.parse(self.eval.metric)
+
+    @property
+    def overlaps(self) -> bool:
+        """Copies do so wherever they run, so that `env.subprocesses` never changes a result."""
+        return self.env.num > 1 or self.update_timing == "overlap"
+
+    @property
+    def in_subprocesses(self) -> bool:
+        return self.overlaps and self.env.subprocesses
 
     @property
     def buffer_rows(self) -> int:

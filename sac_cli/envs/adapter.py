@@ -23,9 +23,7 @@ from sac_cli.envs.process_state import ProcessState, torch_has_drawn
 from sac_cli.envs.spaces.leaves import SpaceMismatch
 from sac_cli.envs.spaces.masks import MASK, read_mask
 from sac_cli.errors import EnvError, UsageError
-from sac_cli.state import Array, Observation
-
-_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+from sac_cli.state import LARGEST_FLOAT32, Array, Observation, first_not_finite
 
 # How the old API fails inside Gymnasium's wrappers, before the adapter sees any result.
 _OLD_API_SYMPTOMS = {
@@ -168,7 +166,7 @@ class Adapter:
             raise BrokenContract(OLD_API.format("step does not return 5 values"))
         observation, reward, terminated, truncated, info = result
         reward = number(reward, "the reward")
-        if not abs(reward) <= _LARGEST_FLOAT32:
+        if not abs(reward) <= LARGEST_FLOAT32:
             raise EnvError(f"The environment's reward is {reward}, not a finite float32.")
         try:
             terminated, truncated, info = bool(terminated), bool(truncated), info or {}
@@ -280,12 +278,10 @@ class Adapter:
                 f"The environment does not match its observation_space: {error}. "
                 "Change one of them so that they agree."
             ) from None
-        if not flat.dot(flat) < _LARGEST_FLOAT32:  # One quick call, which a NaN fails too.
-            for index in np.flatnonzero(~(abs(flat) <= _LARGEST_FLOAT32)):
-                raise EnvError(
-                    f"The environment's {spec.name_of(int(index))} is {flat[index]}, "
-                    "not a finite float32."
-                )
+        if (index := first_not_finite(flat)) is not None:
+            raise EnvError(
+                f"The environment's {spec.name_of(index)} is {flat[index]}, not a finite float32."
+            )
         self._own_observation = observation
         if self.spaces.action.choices:
             return np.concatenate([flat, self._read_mask(observation, info)])

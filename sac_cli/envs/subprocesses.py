@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 import psutil
 from threadpoolctl import threadpool_info
 
@@ -35,6 +36,7 @@ class SubprocessEnvs:
         make: Any = partial(_make, task, portable_spec(task.env.id))
         if method != "fork":
             make = _pickled(make)
+        self._is_stepping = False
         self._pipes: list[Connection] = []
         self._workers: list[multiprocessing.Process] = []
         try:
@@ -48,27 +50,35 @@ class SubprocessEnvs:
                     worker.start()
                 self._pipes.append(ours)
                 self._workers.append(worker)
-            with _workers_alive():
-                self._answers(range(len(seeds)))
+            _raising(self._answers(range(len(seeds))))
         except BaseException:
             self.close()
             raise
 
-    def step(self, actions: Array) -> list[Outcome]:
-        return self.call("step", {copy: (action,) for copy, action in enumerate(actions)})
+    def start_step(self, actions: Array) -> None:
+        with _workers_alive():
+            for pipe, action in zip(self._pipes, actions, strict=True):
+                pipe.send(action.astype(np.float32).tobytes())
+        self._is_stepping = True
+
+    def finish_step(self) -> list[Outcome]:
+        self._await_step()
+        return _raising(self._outcomes)
+
+    def _await_step(self) -> None:
+        if self._is_stepping:
+            self._is_stepping, self._outcomes = False, self._answers(range(self.copies))
 
     def call(self, method: str, arguments: Mapping[int, tuple[Any, ...]]) -> list[Any]:
+        self._await_step()
         with _workers_alive():
             for copy, given in arguments.items():
                 self._pipes[copy].send((method, given))
-            return self._answers(list(arguments))
+        return _raising(self._answers(arguments))
 
-    def _answers(self, copies: Sequence[int]) -> list[Any]:
-        answers = [self._pipes[copy].recv() for copy in copies]
-        for answer in answers:
-            if isinstance(answer, Exception):
-                raise answer
-        return answers
+    def _answers(self, copies: Iterable[int]) -> list[Any]:
+        with _workers_alive():
+            return [self._pipes[copy].recv() for copy in copies]
 
     def close(self) -> None:
         """Let the workers close their environments, but do not wait long for one that is stuck."""
@@ -85,6 +95,13 @@ class SubprocessEnvs:
                     kill_family(worker.pid)
                 worker.join()
                 pipe.close()
+
+
+def _raising(answers: list[Any]) -> list[Any]:
+    for answer in answers:
+        if isinstance(answer, Exception):
+            raise answer
+    return answers
 
 
 @contextmanager
@@ -148,6 +165,8 @@ def _serve(pipe: Connection, make: Any, instance: tuple[int, int], run_pid: int)
         with closing(env):
             pipe.send(None)
             while request := pipe.recv():
+                if isinstance(request, bytes):  # An action, which would be slow to pickle.
+                    request = "step", (np.frombuffer(request, np.float32),)
                 method, arguments = request
                 try:
                     answer = getattr(env, method)(*arguments)

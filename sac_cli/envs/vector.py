@@ -16,8 +16,10 @@ class VectorEnv(Protocol):
 
     copies: int
 
-    def step(self, actions: Array) -> list[Outcome]:
-        """With an action for each copy."""
+    def start_step(self, actions: Array) -> None:
+        """With an action for each copy. Those in subprocesses take it while the caller goes on."""
+
+    def finish_step(self) -> list[Outcome]: ...
 
     def call(self, method: str, arguments: Mapping[int, tuple[Any, ...]]) -> list[Any]:
         """Call a method of `Adapter` on the copies that are given arguments, in their order."""
@@ -29,8 +31,11 @@ class InProcessEnvs:
     def __init__(self, envs: list[Adapter]) -> None:
         self._envs, self.copies = envs, len(envs)
 
-    def step(self, actions: Array) -> list[Outcome]:
-        return [env.step(actions[copy]) for copy, env in enumerate(self._envs)]
+    def start_step(self, actions: Array) -> None:
+        self._outcomes = [env.step(actions[copy]) for copy, env in enumerate(self._envs)]
+
+    def finish_step(self) -> list[Outcome]:
+        return self._outcomes
 
     def close(self) -> None:
         for env in self._envs:
@@ -44,10 +49,10 @@ def instance_seed(seed: int, copy: int) -> int:
     return derived_seed(seed, "instances", copy)
 
 
-def make_vector_env(task: Task, seed: int, first: Adapter) -> VectorEnv:
+def make_vector_env(task: Task, seed: int, first: Adapter, in_subprocesses: bool) -> VectorEnv:
     """Takes over `first`, so that a run with one copy never makes a second instance."""
     seeds = [instance_seed(seed, copy) for copy in range(task.env.num)]
-    if task.env.in_subprocesses:
+    if in_subprocesses:
         first.close()
         return SubprocessEnvs(task, seeds)
     with ExitStack() as resources:

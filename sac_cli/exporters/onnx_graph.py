@@ -1,5 +1,6 @@
 """The acting policy's steps as ONNX nodes."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, assert_never
 
@@ -44,7 +45,7 @@ class Graph:
         self.opset, self._policy = _OPSET, policy
         self._run(policy.steps, OBSERVATION)
 
-    def _run(self, described: list[steps.Step], x: str) -> str:
+    def _run(self, described: Sequence[steps.Step], x: str) -> str:
         for step in described:
             x = self._step(step, x)
         return x

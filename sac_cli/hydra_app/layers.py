@@ -291,5 +291,5 @@ def _refuse_idle(config: Config, typed: Settings, asked: Settings) -> None:
     for key in typed if not config.eval.episodes else ():
         if key.startswith(("eval.kwargs", "eval.metric")):
             raise NoEffect(key, "with eval.episodes=0, which never evaluates")
-    if config.env.num == 1 and typed.get("env.subprocesses"):
+    if not config.overlaps and typed.get("env.subprocesses"):
         raise NoEffect("env.subprocesses", "with one copy, which runs in this process")

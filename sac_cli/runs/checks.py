@@ -55,7 +55,7 @@ def _memory_without_buffer(config: Config, spaces: Spaces) -> int:
     parameters = sum(map(math.prod, weight_shapes(spec).values()))
     pixels = spec.layout.size - spec.layout.critic_width
     activations = config.batch_size * (max(map(sum, layer_widths(spec).values())) + pixels)
-    workers = config.env.num * config.env.in_subprocesses
+    workers = config.env.num * config.in_subprocesses
     # Gradients, moments, the best weights and a save's copies; every pass, forward and back.
     return _PROCESS_BYTES + workers * _WORKER_BYTES + 4 * (16 * parameters + 16 * activations)
 

@@ -42,10 +42,9 @@ def make_instances(config: Config, task: Task, first: Adapter, resources: ExitSt
     apart = replace(task.with_arguments(config.eval.kwargs), index=count)
     if config.eval.episodes and (second := _second_instance(config, apart, notes)):
         resources.enter_context(closing(second))
-        if config.eval.kwargs and second.spaces != first.spaces:
-            difference = first.spaces.difference(second.spaces) or "its action bounds differ"
+        if config.eval.kwargs and (difference := first.spaces.any_difference(second.spaces)):
             raise UsageError(f"eval.kwargs changes the spaces: {difference}. Keep them the same.")
-    if config.env.in_subprocesses or (count == 1 and second is None):
+    if (config.in_subprocesses and count > 1) or (count == 1 and second is None):
         first.check(seed)
     else:
         with ExitStack() as scratch:
@@ -62,18 +61,19 @@ def make_instances(config: Config, task: Task, first: Adapter, resources: ExitSt
 
     evaluating: VectorEnv | None = InProcessEnvs([second]) if second else None
     entangled = shared is not False or python_state(first) != common
-    if second and entangled and not config.env.in_subprocesses:
+    if second and entangled and not config.in_subprocesses:
         with suppress(UsageError, EnvError):  # Then waiting for the episode's end has to do.
             evaluating = resources.enter_context(closing(SubprocessEnvs(apart, [0])))
-    envs = resources.enter_context(closing(make_vector_env(task, config.seed, first)))
+    envs = make_vector_env(task, config.seed, first, config.in_subprocesses)
+    resources.enter_context(closing(envs))
     # A machine is reset too, since it must not hold the check's action while the run starts up.
     unchecked = range(
-        0 if config.env.in_subprocesses or config.update_timing == "episode" else 1, count
+        0 if config.in_subprocesses or config.update_timing == "episode" else 1, count
     )
     envs.call("warm_up", dict.fromkeys(unchecked, (seed,)))
     if goals:
         envs.call("track_goals", dict.fromkeys(range(count), (goals,)))
-    evaluation, kept = None, partial(_state_kept, first)
+    evaluation, kept = None, partial(_state_kept, envs)
     if second and evaluating and (shared is False or count > 1):
         evaluation = EvaluationEnv(evaluating, second, patience=0)
     elif second and evaluating:
@@ -127,9 +127,9 @@ def _goals(config: Config, checked: Adapter, notes: list[str]) -> GoalInterface 
 
 
 @contextmanager
-def _state_kept(env: Adapter) -> Iterator[None]:
-    snapshot = env.snapshot()
+def _state_kept(envs: VectorEnv) -> Iterator[None]:
+    (snapshot,) = envs.call("snapshot", {0: ()})
     try:
         yield
     finally:
-        env.restore(snapshot)
+        envs.call("restore", {0: (snapshot,)})

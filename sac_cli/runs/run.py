@@ -131,6 +131,7 @@ class Run:
                 config.eval.every,
                 config.save.every,
                 config.update_timing == "episode",
+                config.overlaps,
                 config.stop,
             ),
             trainer,
@@ -277,11 +278,7 @@ class Run:
     def _load(self) -> None:
         try:
             saved = self._saves.peek()
-            saved_spaces = Spaces.from_dict(saved["spaces"])
-            if saved_spaces != self._spec.spaces:
-                difference = (
-                    saved_spaces.difference(self._spec.spaces) or "its action bounds differ"
-                )
+            if difference := Spaces.from_dict(saved["spaces"]).any_difference(self._spec.spaces):
                 raise UsageError(
                     f"The environment has changed since the save: {difference}. "
                     "Change it back, or start a new run."

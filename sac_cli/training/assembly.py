@@ -42,6 +42,7 @@ from sac_cli.replay.statistics import (
     RunningStatistic,
 )
 from sac_cli.state import Array, Observation, Stateful, Weights
+from sac_cli.training.overlap import OverlappingTrainer
 from sac_cli.training.trainer import Trainer
 
 
@@ -161,7 +162,7 @@ def make_trainer(
     actor = learning_actor(learner, replay.rows_for_acting(past), exploration)
     if config.update_timing == "episode":  # Compile now, and not within an episode.
         actor(np.zeros((copies, spec.spaces.size)))
-    return Trainer(
+    return (OverlappingTrainer if config.overlaps else Trainer)(
         collector=ResumableCollector(envs, spec.spaces, seed),
         exploration=exploration,
         # Random actions would take a trained policy to states that it never meets.

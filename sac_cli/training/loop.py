@@ -37,6 +37,7 @@ class Schedule:
     eval_every: int  # 0 for only at the end.
     save_every: int
     whole_episodes: bool  # Updates, and all else that takes time, wait for an episode's end.
+    overlaps: bool  # Updates wait for the next step, which makes them itself.
     stop: StopConfig
 
 
@@ -73,6 +74,7 @@ class Loop:
         self._progress_at = saved_seconds = self.seconds
         saved_at = step = trainer.step
         advance = self._episode if schedule.whole_episodes else self._step
+        advance = self._collect if schedule.overlaps else advance
         self._updates_before = trainer.learner.updates
         may_stop = self._callbacks or schedule.stop != StopConfig()
         self._tell(events.Started)
@@ -81,7 +83,7 @@ class Loop:
                 self._episode()  # It was stopped in the middle of one, or the run ends there.
                 if (step := trainer.step) >= schedule.total_steps and not trainer.collector.ended:
                     break
-            if trainer.owed:
+            if not schedule.overlaps and trainer.owed:
                 self._catch_up()
             if step >= _next(schedule.log_every, self._window.start_step):
                 self._measure()

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from sac_cli.agent.history import History
 from sac_cli.collection.actors import Actor
+from sac_cli.collection.collector import Turn
 from sac_cli.collection.exploration import Exploration
 from sac_cli.collection.resumable import ResumableCollector
 from sac_cli.envs.adapter import Outcome
@@ -56,13 +57,16 @@ class Trainer:
         """One transition from each copy. Returns the episodes that ended."""
         buffer, collector = self.buffer, self.collector
         actor = self.warmup_actor if buffer.count < self.warmup_steps else self.actor
-        observations, actions, outcomes = collector.step(actor)
+        observations, actions, outcomes = self._take_turn(actor)
         buffer.add(observations, actions, outcomes)
         self.history.add(observations, actions, collector.ended)
         self.exploration.advance(collector.ended)
         for watch in self.watchers:
             watch(observations, outcomes)
         return [o.episode for o in outcomes if o.episode] if collector.ended else []
+
+    def _take_turn(self, actor: Actor) -> Turn:
+        return self.collector.step(actor)
 
     def learn(self, updates: int) -> None:
         for _ in range(updates):

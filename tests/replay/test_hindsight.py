@@ -48,7 +48,7 @@ def collected(name, turns, **settings):
     trainer = make_trainer(config, spec, weights, instances.copies, learner, instances.goals)
     steps, step = [[] for _ in range(config.env.num)], trainer.collector.step
 
-    def noting(actor):
+    def noting(actor, meanwhile=None):
         turn = step(actor)
         for own, seen, action, outcome in zip(steps, *turn, strict=True):
             own.append((seen.copy(), action.copy(), outcome))

@@ -9,8 +9,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sac_cli import load_policy, train
-from sac_cli.agent.normalisation import standardise
+from sac_cli.agent.numpy_steps import in_turn
 from sac_cli.agent.spec import AgentSpec
+from sac_cli.agent.steps import Standardise
 from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.adapter import Outcome
 from sac_cli.exporters.export import export
@@ -64,14 +65,17 @@ def test_observations_get_mean_0_and_deviation_1_even_through_a_checkpoint(
         moments.add(observations, [])
     every = data.reshape(-1, 2)
     expected = (every - every.mean(axis=0)) / every.std(axis=0)
-    np.testing.assert_allclose(standardise(every, moments.mean, moments.scale), expected, atol=1e-3)
+    standardise = in_turn([Standardise(moments.mean, moments.scale)], len(moments.mean))
+    np.testing.assert_allclose(standardise(every), expected, atol=1e-3)
 
 
 def test_what_never_varied_is_ignored_and_an_outlier_is_limited():
     moments = ObservationMoments(fresh(4))
     for sign, rounded in ((1, 1), (-1, 1 + 2**-23)):
         moments.add(np.array([[0, 5, rounded, sign]], float), [])
-    assert standardise([1, 6, 2, -500], moments.mean, moments.scale).tolist() == [0, 0, 0, -10]
+    assert in_turn([Standardise(moments.mean, moments.scale)], 4)(
+        np.array([1, 6, 2, -500])
+    ).tolist() == [0, 0, 0, -10]
 
 
 @pytest.mark.parametrize(("terminated", "size"), [(False, 10), (True, 8)])

@@ -37,6 +37,17 @@ def test_a_fault_in_the_environment_saves_what_is_sound(fault, message):
     assert_same_run("whole", "run")
 
 
+@pytest.mark.parametrize("subprocesses", [False, True])
+def test_a_fault_while_the_learner_updates_leaves_the_run_exact(subprocesses):
+    settings = {"env.num": 2, "env.kwargs.at": 90, "total_steps": 300}
+    with pytest.raises(RunError, match="gearbox"):
+        quick_train(toy("Faulty"), out="run", **settings, **{"env.subprocesses": subprocesses})
+    Path("mended").touch()
+    train(toy("Faulty"), resume="run")
+    quick_train(toy("Faulty"), out="whole", **settings, **{"env.subprocesses": False})
+    assert_same_run("whole", "run")
+
+
 @pytest.mark.parametrize("copies", [1, 2])
 def test_the_users_traceback_is_shown_once(copies):
     arguments = quick_arguments(env=toy("Faulty"), **{"env.num": copies, "env.kwargs.at": 90})

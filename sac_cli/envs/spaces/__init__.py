@@ -51,6 +51,9 @@ class Spaces:
             return f"it takes {_listed(other.action)}, not {_listed(self.action)}"
         return None
 
+    def any_difference(self, other: "Spaces") -> str | None:
+        return None if self == other else self.difference(other) or "its action bounds differ"
+
 
 def _listed(spec: ObservationSpec | ActionSpec) -> str:
     return " and ".join(map(str, spec.parts))

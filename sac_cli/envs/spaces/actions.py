@@ -47,6 +47,13 @@ class ActionPart:
         return sum(self.counts) or len(self.low)
 
     @cached_property
+    def _factor(self) -> Array | None:
+        """For the usual float32 vector with bounds of ±x, where one product is all of `scale`."""
+        centre, half_width, *_ = self.scaling
+        is_usual = (self.kind, self.dtype, len(self.shape)) == ("continuous", "float32", 1)
+        return half_width.astype(np.float32) if is_usual and not centre.any() else None
+
+    @cached_property
     def is_rounded(self) -> bool:
         return self.kind == "continuous" and np.dtype(self.dtype).kind != "f"
 
@@ -70,6 +77,8 @@ class ActionPart:
 
     def scale(self, action: Array) -> Any:
         """From (..., size) to (..., *shape), in its space's type and never outside its bounds."""
+        if self._factor is not None:
+            return action * self._factor
         if self.kind == "discrete":  # A number and no array, so that it can be a key.
             return (action.argmax(axis=-1) + int(self.low[0])).astype(self.dtype)
         if self.counts:
@@ -138,7 +147,7 @@ class ActionSpec:
     def size(self) -> int:
         return sum(part.size for part in self.parts)
 
-    @property
+    @cached_property
     def continuous(self) -> int:
         return self.size - self.choices
 

@@ -46,7 +46,7 @@ class Part:
 
     def encode(self, observation: Any) -> Observation:
         """This part's stretch, with shape (size,), or (batch, size) for a batch."""
-        value = leaf(observation, "observation", self.path)
+        value = leaf(observation, "observation", self.path) if self.path else observation
         try:
             if self.kind == "box":
                 return self._box(value) if self.dtype == "float32" else self._bytes(value)
@@ -63,7 +63,7 @@ class Part:
     def _box(self, value: Any) -> Observation:
         array = np.array(untracked(value), np.float64)  # A copy: environments reuse their arrays.
         if array.shape == self.shape:
-            return array.reshape(-1)
+            return array if array.ndim == 1 else array.reshape(-1)
         if array.shape[1:] == self.shape:
             return array.reshape(len(array), math.prod(self.shape))
         if array.size == math.prod(self.shape) == 1:  # A lone number, with or without brackets.

@@ -58,9 +58,10 @@ def project(values: Tensor, probabilities: Tensor, atoms: Tensor) -> Tensor:
 
     A value beyond the atoms counts as the outermost.
     """
-    distance = (values.clamp(atoms[0], atoms[-1])[..., None] - atoms).abs()
-    shares = (1 - distance * (len(atoms) - 1) / (atoms[-1] - atoms[0])).relu()
-    return (probabilities[..., None] * shares).sum(dim=1)
+    spacing = (atoms[-1] - atoms[0]) / (len(atoms) - 1)
+    distance = (values.clamp(atoms[0], atoms[-1])[..., None] - atoms).abs_()
+    nearness = distance.neg_().add_(spacing).relu_()  # In place: it is the update's largest tensor.
+    return probabilities[:, None].bmm(nearness).squeeze(1) / spacing
 
 
 def q_loss(logits: Tensor, target: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from sac_cli.agent.layout import Camera
 from sac_cli.agent.own_encoder import OwnEncoder
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import NORM_EPSILON, OWN_ENCODER, layers_of
+from sac_cli.learners.torch.networks import Stored
 from sac_cli.state import Weights
 
 
@@ -34,6 +35,7 @@ class _Convolutions(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         x = (rows[:, self.camera.columns] / 255).sub_(0.5).view(-1, *self.camera.shape)
+        x = x.contiguous(memory_format=torch.channels_last)  # Convolutions are faster so.
         for weight, bias, stride in zip(self.weights, self.biases, self._strides, strict=False):
             x = functional.conv2d(x, weight, bias, stride).relu_()
         x = functional.linear(x.flatten(1), self.weights[-1], self.biases[-1])
@@ -56,6 +58,8 @@ class Encoder(nn.Module):
 
     def forward(self, rows: Tensor) -> Seen:
         layout = self._layout
+        if layout.size == layout.policy_width and not self.own:
+            return Seen(rows, rows, rows[:, layout.mask])
         policy = [self.own(rows) if self.own else rows[:, : layout.policy_width]]
         critics = [*policy, rows[:, layout.policy_width : layout.critic_width]]
         for network in self._cameras:
@@ -78,18 +82,14 @@ class Encoder(nn.Module):
             self.own.eval()
 
     def follow(self, trained: "Encoder", tau: float) -> None:
-        for (_, ours, _), (_, theirs, _) in zip(self.slices(), trained.slices(), strict=True):
+        for (_, ours, _), (_, theirs, _) in zip(self.stored(), trained.stored(), strict=True):
             ours.copy_(ours.lerp(theirs, tau) if ours.is_floating_point() else theirs)
 
-    def slices(self) -> Iterator[tuple[str, Tensor, slice | None]]:
-        """As `Networks.slices`. A lone number is stored as a row of one."""
+    def stored(self) -> Iterator[Stored]:
+        """A lone number is stored as a row of one."""
         for name, tensor in (self.own.tensors() if self.own else {}).items():
-            yield (
-                f"{self._prefix}{OWN_ENCODER}.{name}",
-                tensor,
-                slice(None) if tensor.ndim else None,
-            )
+            yield Stored(f"{self._prefix}{OWN_ENCODER}.{name}", tensor, torch.atleast_1d)
         for each in self._cameras:
             for index, (weight, bias) in enumerate(zip(each.weights, each.biases, strict=True)):
-                yield f"{each.network}.{index}.weight", weight, slice(None)
-                yield f"{each.network}.{index}.bias", bias, slice(None)
+                yield Stored(f"{each.network}.{index}.weight", weight)
+                yield Stored(f"{each.network}.{index}.bias", bias)

@@ -11,8 +11,6 @@ from sac_cli.agent.spec import AgentSpec
 from sac_cli.agent.weights import CRITICS, LOG_ALPHA, acting_network, target_of, torso_of
 from sac_cli.errors import UsageError
 from sac_cli.learners.contract import (
-    ADAM_BETAS,
-    ADAM_EPSILON,
     Batch,
     Optimisation,
     Statistics,
@@ -20,14 +18,15 @@ from sac_cli.learners.contract import (
     noise_shape,
 )
 from sac_cli.learners.torch import parts
+from sac_cli.learners.torch.adam import Adam
 from sac_cli.learners.torch.categorical import CategoricalHead
 from sac_cli.learners.torch.encoder import Encoder
-from sac_cli.learners.torch.networks import Networks
+from sac_cli.learners.torch.networks import Networks, Stored
 from sac_cli.learners.torch.policy_heads import Choices, PolicyHead, SquashedGaussian
 from sac_cli.learners.torch.update import update
 from sac_cli.state import Array, State, Weights
 
-_MOMENTS = {"first_moment": "exp_avg", "second_moment": "exp_avg_sq"}
+_MOMENTS = "first_moment", "second_moment"
 
 
 class TorchLearner:
@@ -43,7 +42,7 @@ class TorchLearner:
         self.batch = Batch.zeros(optimisation.batch_size, spec.layout.size, spec.action_size)
         self.absent_losses, self.updates = absent_losses(spec), 0
         self._optimisation = optimisation
-        self._slices: list[tuple[str, Tensor, int | slice | None]] = []  # See `Networks.slices`.
+        self._stored: list[Stored] = []
         self._agent = self._make_agent(spec, optimisation, weights, own)
         precision = torch.float32 if self.device.type == "mps" else torch.float64
         self._totals = torch.zeros(len(Statistics._fields), dtype=precision, device=self.device)
@@ -54,19 +53,19 @@ class TorchLearner:
     def _make_agent(
         self, spec: AgentSpec, optimisation: Optimisation, weights: Weights, own: OwnEncoder | None
     ) -> parts.Agent:
-        def networks(*names: str) -> Networks:
-            made = Networks(names, weights, torso_of(spec, names[0]))
-            self._slices += made.to(self.device).slices()
+        def networks(*names: str, trained: bool = True) -> Networks:
+            made = Networks(names, weights, torso_of(spec, names[0]), self.device, trained)
+            self._stored += made.stored
             return made
 
         def encoder(prefix: str = "") -> Encoder:
             made = Encoder(spec, weights, own, prefix)
-            self._slices += made.to(self.device).slices()
+            self._stored += made.to(self.device).stored()
             return made
 
         def learned() -> parts.LearnedTemperature:
-            log_alpha = self._tensor(weights[LOG_ALPHA]).clone()[None].requires_grad_()
-            self._slices.append((LOG_ALPHA, log_alpha, 0))
+            log_alpha = self._tensor(weights[LOG_ALPHA]).clone().squeeze_().requires_grad_()
+            self._stored.append(Stored(LOG_ALPHA, log_alpha, torch.atleast_1d))
             target, share = spec.temperature.target_entropy, spec.temperature.choice_entropy
             return parts.LearnedTemperature(log_alpha, target or 0, share)
 
@@ -84,7 +83,7 @@ class TorchLearner:
             networks(*CRITICS),
             heads[spec.critic_head.kind](),
         )
-        targets = networks(*map(target_of, spec.next_value.networks)).requires_grad_(False)
+        targets = networks(*map(target_of, spec.next_value.networks), trained=False)
         next_values: dict[str, Callable[[], parts.TargetV | parts.TargetQ]] = {
             "target_v": lambda: parts.TargetV(networks("value"), targets, head),
             "target_q": lambda: parts.TargetQ(critics, targets, head, policy, policy_head),
@@ -98,13 +97,9 @@ class TorchLearner:
         temperature = temperatures[spec.temperature.kind]()
         acting = parts.Acting(policy, seeing := encoder(), spec.acting.tau)
         if acting.tau:
-            acting.network = networks(acting_network(spec)).requires_grad_(False)
+            acting.network = networks(acting_network(spec), trained=False)
             acting.encoder = encoder(target_of("")).requires_grad_(False)
-        trained = {id(p): p for _, p, _ in self._slices if p.requires_grad}.values()
-        fused = self.device.type in ("cpu", "cuda")
-        adam = torch.optim.Adam(
-            list(trained), optimisation.lr, ADAM_BETAS, ADAM_EPSILON, fused=fused
-        )
+        adam = Adam((s.tensor for s in self._stored if s.tensor.requires_grad), self.device)
         scale, tau = spec.rewards.scale, optimisation.tau
         return parts.Agent(
             seeing,
@@ -122,7 +117,7 @@ class TorchLearner:
 
     def update(self, batch: Batch, noise: Array) -> None:
         self.updates += 1
-        self._agent.adam.param_groups[0]["lr"] = self._optimisation.lr_at(self.updates)
+        self._agent.adam.lr = self._optimisation.lr_at(self.updates)
         tensors, due = [*map(self._tensor, batch)], self._optimisation.due(self.updates)
         with self._agent.encoder.learning(self.updates):
             self._latest |= update(self._agent, tensors, self._tensor(noise), due)
@@ -153,9 +148,10 @@ class TorchLearner:
         return self._export(lambda parameter: parameter)
 
     def state(self) -> State:
+        states = self._agent.adam.states
         moments = {
-            name: self._export(lambda p, key=key: self._adam_state(p).get(key))  # type: ignore[misc]
-            for name, key in _MOMENTS.items()
+            name: self._export({p: getattr(state, name) for p, state in states.items()}.get)
+            for name in _MOMENTS
         }
         counted = {"updates": self.updates, "totals": self._totals.cpu().numpy().astype(float)}
         counted["latest"] = np.array(self.statistics())
@@ -168,35 +164,22 @@ class TorchLearner:
         self._latest = dict(zip(Statistics._fields, latest, strict=True))
         improvements = self._optimisation.improvements(self.updates)
         with torch.no_grad():
-            for name, parameter, member in self._slices:
-                parameter[member] = self._tensor(state["weights"][name])
-                if adam := self._adam_state(parameter):
+            for name, tensor, view in self._stored:
+                view(tensor).copy_(self._tensor(state["weights"][name]))
+                if adam := self._agent.adam.states.get(tensor):
                     always = name.startswith((*CRITICS, "encoder"))
-                    adam["step"].fill_(self.updates if always else improvements)
-                    for moment, key in _MOMENTS.items():
-                        adam[key][member] = self._tensor(state[moment][name])
+                    adam.steps.fill_(self.updates if always else improvements)
+                    for moment in _MOMENTS:
+                        view(getattr(adam, moment)).copy_(self._tensor(state[moment][name]))
 
     def close(self) -> None:
         torch.set_num_threads(self._threads_before)
 
-    def _adam_state(self, parameter: Tensor) -> dict[str, Tensor]:
-        """Empty for what is not trained. Adam itself makes the state only at its first step."""
-        if not parameter.requires_grad:
-            return {}
-        state: dict[str, Tensor] = self._agent.adam.state[parameter]
-        if not state:
-            step = torch.zeros(
-                (), device=self.device if self._agent.adam.defaults["fused"] else "cpu"
-            )
-            state.update({key: torch.zeros_like(parameter) for key in _MOMENTS.values()}, step=step)
-        return state
-
     def _export(self, pick: Callable[[Tensor], Tensor | None]) -> Weights:
-        picked = ((name, pick(parameter), member) for name, parameter, member in self._slices)
         return {
-            name: tensor[member].detach().float().cpu().numpy().copy()
-            for name, tensor, member in picked
-            if tensor is not None
+            name: view(picked.detach()).float().cpu().numpy().copy()
+            for name, tensor, view in self._stored
+            if (picked := pick(tensor)) is not None
         }
 
     def _tensor(self, array: Array) -> Tensor:

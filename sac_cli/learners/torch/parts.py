@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from sac_cli.learners.torch import equations
+from sac_cli.learners.torch.adam import Adam
 from sac_cli.learners.torch.encoder import Encoder, Seen
 from sac_cli.learners.torch.networks import Networks
 from sac_cli.learners.torch.policy_heads import PolicyHead, Sample
@@ -34,7 +35,7 @@ class ScalarHead:
     """The papers' critic: its one output is Q."""
 
     def q(self, outputs: Tensor) -> Tensor:
-        return outputs[..., 0]
+        return outputs.squeeze(-1)
 
     def soft_value(self, outputs: Tensor, sample: Sample, alpha: Tensor) -> Tensor:
         return sample.expect(equations.soft_value(self.q(outputs), sample.log_prob, alpha))
@@ -115,11 +116,11 @@ class LearnedTemperature:
     choice_entropy: float
 
     def alpha(self) -> Tensor:
-        return self.log_alpha.detach().exp().squeeze()
+        return self.log_alpha.detach().exp()
 
     def alpha_loss(self, sample: Sample) -> Tensor:
         target = self.target_entropy - self.choice_entropy * sample.entropy_masked
-        return equations.alpha_loss(self.log_alpha.squeeze(), sample.log_prob, target)
+        return equations.alpha_loss(self.log_alpha, sample.log_prob, target)
 
 
 @dataclass
@@ -146,6 +147,6 @@ class Agent:
     next_value: TargetV | TargetQ
     temperature: FixedTemperature | LearnedTemperature
     acting: Acting
-    adam: torch.optim.Adam
+    adam: Adam
     reward_scale: float
     tau: float

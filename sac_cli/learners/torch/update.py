@@ -25,7 +25,7 @@ def update(agent: Agent, batch: list[Tensor], noise: Tensor, due: Due) -> dict[s
 
     # Improve: move the policy toward exp(Q/α).
     if due.improve:
-        policy, state = agent.policy.as_batch(seen.policy)[0], seen.critics.detach()
+        policy, state = agent.policy.as_batch(seen.policy).squeeze(0), seen.critics.detach()
         sample = agent.policy_head.sample(policy, noise[0], seen.mask, compare=True)
         q = head.q(agent.critics(join(state, sample.actions), frozen=True))
         soft_value = sample.expect(equations.soft_value(q, sample.log_prob, alpha))
@@ -38,9 +38,7 @@ def update(agent: Agent, batch: list[Tensor], noise: Tensor, due: Due) -> dict[s
         stepped += [agent.policy, *agent.next_value.learned]
 
     # Each loss reaches only its own parameters, so one backward pass serves them all.
-    agent.adam.zero_grad()
-    torch.autograd.backward(torch.stack([*losses.values()]).sum())
-    agent.adam.step()
+    agent.adam.step(torch.stack([*losses.values()]).sum())
 
     with torch.no_grad():
         for networks in stepped:

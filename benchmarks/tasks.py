@@ -1,5 +1,6 @@
-"""Tasks that hide something from the policy, or show it only pixels. See docs/results.md."""
+"""Tasks that hide something from the policy, show it only pixels, or only take time."""
 
+import time
 from typing import Any
 
 import gymnasium as gym
@@ -52,3 +53,34 @@ class CartpolePixels(gym.Env[Any, Any]):
     def step(self, action: Any) -> Any:
         steps = [self._task.step(action) for _ in range(8)]
         return self._camera.render(), sum(s.reward for s in steps), False, steps[-1].last(), {}
+
+
+class Sized(gym.Env[Any, Any]):
+    """Noise of any size, for timing. `observations` is a number, or the shape of an image."""
+
+    def __init__(
+        self, observations: Any = 17, actions: int = 6, choices: int = 0, wait: float = 0
+    ) -> None:
+        self.observation_space = (
+            gym.spaces.Box(-1, 1, (observations,))
+            if isinstance(observations, int)
+            else gym.spaces.Box(0, 255, tuple(observations), np.uint8)
+        )
+        box = gym.spaces.Box(-1, 1, (actions,))
+        self.action_space = gym.spaces.Discrete(choices) if choices else box
+        self._seen, self._wait = [self.observation_space.sample() for _ in range(201)], wait
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        self._steps = 0
+        return self._seen[0], {}
+
+    def step(self, action: Any) -> Any:
+        if self._wait:
+            time.sleep(self._wait)
+        self._steps += 1
+        return self._seen[self._steps], self._steps % 7 / 7, False, self._steps == 200, {}
+
+
+def rest(observation: Any) -> Any:
+    """A controller for `Sized`."""
+    return np.zeros(6)

@@ -20,6 +20,14 @@ from sac_cli.jit.machine import ENTRY, target_machine
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True}
 _WORD = ir.IntType(64)
 
+# Numba reports an exception by taking the GIL. With a trap there, all its helpers fall away.
+_NO_EXCEPTIONS = """
+declare void @llvm.trap()
+define void @numba_gil_ensure(i32* %state) noreturn {
+  call void @llvm.trap()
+  unreachable
+}"""
+
 
 def object_code(function: Callable[..., None], kinds: Sequence[Kind], regroup_sums: bool) -> bytes:
     typed = [
@@ -29,9 +37,9 @@ def object_code(function: Callable[..., None], kinds: Sequence[Kind], regroup_su
     options = _OPTIONS | {"fastmath": {"reassoc", "nsz"} if regroup_sums else False}
     compiled = numba.cfunc(types.void(*typed), **options)(_with_its_helpers(function))
     module = binding.parse_assembly(compiled.inspect_llvm())
-    module.link_in(binding.parse_assembly(str(_entry(compiled.native_name, typed))))
+    for addition in (str(_entry(compiled.native_name, typed)), _NO_EXCEPTIONS):
+        module.link_in(binding.parse_assembly(addition))
     _drop_what_is_never_called(module)
-    assert not any(each.name.startswith("numba_") for each in module.functions), "It may raise."
     return bytes(target_machine().emit_object(module))
 
 
@@ -76,12 +84,13 @@ def _argument(builder: Any, kind: Any, words: Iterator[Any]) -> Any:
 
 
 def _drop_what_is_never_called(module: binding.ModuleRef) -> None:
-    """That is above all the code with which Numba would report an exception."""
     for function in module.functions:
         if not function.is_declaration and function.name != ENTRY:
             function.linkage = "internal"
     passes = binding.create_new_module_pass_manager()
-    passes.add_ipsccp_pass()
+    passes.add_simplify_cfg_pass()
     passes.add_global_dead_code_eliminate_pass()
     tuning = binding.create_pipeline_tuning_options()
     passes.run(module, binding.create_pass_builder(target_machine(), tuning))
+    needed = [each.name for each in module.functions if each.is_declaration]
+    assert not any(name.startswith(("numba_", "NRT_")) for name in needed), needed

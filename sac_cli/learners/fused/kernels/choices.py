@@ -35,6 +35,20 @@ def _log_softmax(values: Array) -> Any:
     return mean / total - log_total
 
 
+def _offer(choice: int, logit: float, normal: float, scores: Array, best: Table) -> None:
+    """Keeps the best of the choices so far in order, each with its logit plus Gumbel noise."""
+    at = min(choice, len(best))
+    if at == len(best) and logit + 1 + max(normal, 0) * (1 + normal / 2) < scores[at - 1]:
+        return  # That bound on the noise spares most of many choices their logarithms.
+    score = np.float32(logit - math.log(-math.log(0.5 * math.erfc(-normal / math.sqrt(2)))))
+    while at and score > scores[at - 1]:
+        if at < len(best):
+            scores[at], best[at] = scores[at - 1], best[at - 1]
+        at -= 1
+    if at < len(best):
+        scores[at], best[at] = score, choice
+
+
 @kernel(WORDS, MATRIX, MATRIX, MATRIX, MATRIX, WORDS, MATRIX, ROW, ROW)
 def rank(
     branches: Table,
@@ -59,21 +73,18 @@ def rank(
                 branches[b, 3],
             )
             log_p, perturbed, allowed = scratch[0, :count], scratch[1, :count], 0
+            best = ranked[i, first : first + ranks]
             for k in range(count):
                 back = start + k - choices
                 allowed += observation[i, back] != 0
                 log_p[k] = head[i, logits + start + k] if observation[i, back] else _RULED_OUT
-                below = 0.5 * math.erfc(-noise[i, back] / math.sqrt(2))
-                perturbed[k] = log_p[k] - math.log(-math.log(below))
+                _offer(k, log_p[k], noise[i, back], perturbed[:ranks], best)
             log_prob[i] += _log_softmax(log_p)
             if allowed < count:
                 lost += math.log(count / allowed)
             for r in range(ranks):
-                best = 0
-                for k in range(count):
-                    best = k if perturbed[k] > perturbed[best] else best
-                ranked[i, first + r], log_shares[i, first + r] = start + best, log_p[best]
-                perturbed[best] = -np.inf
+                log_shares[i, first + r] = log_p[best[r]]
+                best[r] += start
             if ranks < count:
                 _log_softmax(log_shares[i, first : first + ranks])
     entropy_masked[0] = lost / len(head)

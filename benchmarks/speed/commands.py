@@ -1,24 +1,29 @@
-"""Sweeps on several cores, copies of a slow simulator, reports on many runs, and a run's extras.
+"""Whole commands: starting, sweeps, reports on many runs, and what takes a trained run."""
 
-python benchmarks/parallel.py [sweep] [copies] [report] [extras]
-"""
-
-import json
+import os
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 
 import numpy as np
+from racing import BIN
 
 from sac_cli.storage.directory import RunDirectory
 
-BIN = Path(sys.executable).parent
-SLOW = f"env={Path(__file__).absolute().parent.parent / 'tests' / 'toys.py'}:Slider"
+
+def in_scratch(part: Callable[[Path], None]) -> Callable[[], None]:
+    @wraps(part)
+    def run() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            part(Path(folder))
+
+    return run
 
 
 def seconds(program: str, *arguments: object) -> float:
@@ -27,6 +32,7 @@ def seconds(program: str, *arguments: object) -> float:
     return time.perf_counter() - began
 
 
+@in_scratch
 def sweep(scratch: Path) -> None:
     """Side by side both before and after, to cancel a drift in the machine's speed."""
     times = [
@@ -46,16 +52,40 @@ def sweep(scratch: Path) -> None:
     )
 
 
-def copies(scratch: Path) -> None:
-    def speed(number: int, out: Path) -> float:
-        settings = "env.kwargs.wait=0.005 total_steps=800 eval.episodes=0 networks=small"
-        seconds("sac-train", SLOW, *settings.split(), f"env.num={number}", f"out={out}")
-        return float(json.loads((out / "summary.json").read_text())["steps_per_second"])
+@in_scratch
+def start_up(scratch: Path) -> None:
+    """Until the first evaluation is shown, which is of one step, after one update."""
 
-    ratios = [speed(4, scratch / f"four{k}") / speed(1, scratch / f"one{k}") for k in range(3)]
-    print("Four copies that wait 5 ms a step collect", ", ".join(f"{r:.2f}x" for r in ratios))
+    def until_it_has_learned(number: int) -> float:
+        settings = "warmup_steps=0 eval.every=1 eval.episodes=1 env.max_episode_steps=1"
+        command = [BIN / "sac-train", *settings.split(), f"out={scratch / str(number)}"]
+        env, began = os.environ | {"NUMBA_CACHE_DIR": str(scratch)}, time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as run:
+            next(line for line in run.stdout or () if "evaluation return" in line)
+            run.kill()
+            return time.perf_counter() - began
+
+    cold, *warm = map(until_it_has_learned, range(6))
+    helped = statistics.median(seconds("sac-train", "--help") for _ in range(5))
+    print(f"\nThe first step: {statistics.median(warm):.2f} s, or {cold:.1f} s with an empty cache")
+    print(f"--help: {helped:.2f} s")
 
 
+@in_scratch
+def commands(scratch: Path) -> None:
+    for networks in ("small", "[1024,1024]"):
+        run, short = scratch / str(len(networks)), ("total_steps=20", "eval.episodes=0")
+        seconds("sac-train", f"networks={networks}", *short, f"out={run}")
+        times = {
+            "sac-eval": seconds("sac-eval", f"checkpoint={run}"),
+            "load_policy": seconds("python", "-c", f"import sac_cli as s; s.load_policy('{run}')"),
+            "ONNX": seconds("sac-export", f"checkpoint={run}", f"out={run}/policy.onnx"),
+            "C": seconds("sac-export", f"checkpoint={run}", f"out={run}/policy.c"),
+        }
+        print(f"networks={networks}:", ", ".join(f"{k} {v:.2f} s" for k, v in times.items()))
+
+
+@in_scratch
 def report(scratch: Path) -> None:
     """Copies of a real run with other settings, five seeds each, and curves of 100 evaluations."""
     source, random = RunDirectory(scratch / "source"), np.random.default_rng(0)
@@ -73,31 +103,3 @@ def report(scratch: Path) -> None:
             run.evaluations.write_text("\n".join(["step,return_mean,seconds", *lines, ""]))
         times = [seconds("sac-report", f"runs={scratch / str(count)}") for _ in range(3)]
         print(f"A report on {count:,} runs: {statistics.median(times):.1f} s")
-
-
-def extras(scratch: Path) -> None:
-    """What TensorBoard events and curves.png cost the quickest run that we have."""
-    from sac_cli.storage.tables import read_table
-    from sac_cli.storage.tensorboard import EventFile
-
-    run = RunDirectory(scratch)
-    whole = seconds("sac-train", "env=Pendulum-v1", f"out={scratch}")
-    metrics, events = read_table(run.metrics), EventFile(run.tensorboard, {})
-    row = {name: values[-1] for name, values in metrics.items()}
-    began = time.perf_counter()
-    for _ in range(100):
-        events.append("train", row)
-    share = (time.perf_counter() - began) / 100 / (1000 / row["steps_per_second"])
-    began = time.perf_counter()
-    from sac_cli.reports.plots import draw_run
-
-    draw_run(run)
-    drawing = time.perf_counter() - began
-    print(f"TensorBoard: {share:.2%} of the steps' time")
-    print(f"curves.png: none of it, and {drawing:.1f} s after them, in a process of {whole:.1f} s")
-
-
-if __name__ == "__main__":
-    for part in sys.argv[1:] or ("sweep", "copies", "report", "extras"):
-        with tempfile.TemporaryDirectory() as folder:
-            globals()[part](Path(folder))

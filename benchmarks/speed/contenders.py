@@ -1,4 +1,4 @@
-"""One contender of the speed benchmark, in a process of its own. `speed.py` drives it.
+"""One contender of the speed benchmark, in a process of its own. `racing.py` drives it.
 
 Each does the same work in a step: act, step the environment, store, sample, and update both
 critics, the policy and alpha, in fp32. It runs a round of steps for each line on standard input,
@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 WARMUP = 1000
@@ -18,6 +19,7 @@ Pause = Callable[[], None]
 
 
 def ours(task: dict[str, Any], pause: Pause) -> None:
+    sys.path[:0] = [task["source"]] if "source" in task else []
     from sac_cli.runs.launch import launch
     from sac_cli.training.events import Listener
 
@@ -110,11 +112,17 @@ def products(task: dict[str, Any], pause: Pause) -> None:
     """Not a learner: only the 16 large matrix products of an update, dense and in the cache."""
     import numpy as np
 
-    a, b, out = np.random.default_rng(0).random((3, task["width"], task["width"]), np.float32)
-    while True:
-        pause()
-        for _ in range(16 * task["round"]):
-            np.matmul(a, b, out=out)
+    threads = task.get("threads", 1)
+    memory = np.random.default_rng(0).random((threads, 3, task["width"], task["width"]), np.float32)
+
+    def multiply(matrices: Any) -> None:
+        for _ in range(16 * task["round"] // threads):
+            np.matmul(matrices[0], matrices[1], out=matrices[2])
+
+    with ThreadPoolExecutor(threads) as pool:
+        while True:
+            pause()
+            list(pool.map(multiply, memory))
 
 
 def sbx_solves(task: dict[str, Any], _: Pause) -> None:

@@ -78,7 +78,7 @@ class FusedLearner:
 
         self.batch = Batch.zeros(size, spec.layout.size, spec.action_size)
         self._noise, self._report = np.zeros(self.noise_shape, np.float32), parts.Report()
-        work = [Workspace(), Workspace()] if two_threads else [Workspace()] * 2
+        work = [Workspace() for _ in range(3)] if two_threads else [Workspace()] * 3
         update(plan := Plan(), agent, self.batch, self._noise, self._report, work)
         self._schedule = TwoThreads(plan) if two_threads else OneThread(plan)
         self._acting: dict[int, tuple[Array, Array, Array, Callable[[], None]]] = {}

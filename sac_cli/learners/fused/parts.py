@@ -74,7 +74,7 @@ class TargetV:
         alpha: Array,
         work: Workspace,
     ) -> tuple[Any, Array]:
-        value = self.targets[0].as_batch(plan, observation, work).output
+        value = self.targets[0].as_batch(plan.section("q_target"), observation, work).output
         return self.head.certain(value), inputs[: len(observation)]
 
     def value_loss(
@@ -106,10 +106,14 @@ class TargetQ:
         """The second half of the critics' `inputs` is for those at the next state."""
         sample = self.policy_head(plan, self.policy(plan, observation, work), noise, observation)
         rows = slice(len(observation), None)
-        drawn = equations.join(plan, observation, sample.action, inputs[rows])
+        equations.join(plan, observation, sample.action, inputs[rows])
+        plan.section("q_target")
         q = [[self.head.q(plan, net.as_batch(plan, inputs, work, rows)) for net in self.targets]]
-        for _ in sample.others(plan, drawn):
-            q.append([self.head.q(plan, n.as_last_batch(plan, drawn, work)) for n in self.targets])
+        if sample.averaged > 1:  # In a copy, since the critics may be reading theirs.
+            other = equations.join(plan, observation, sample.action, zeros(*inputs[rows].shape))
+            for _ in sample.others(plan, other):
+                passes = (net.as_last_batch(plan, other, work) for net in self.targets)
+                q.append([self.head.q(plan, each) for each in passes])
         return self.head.soft_value(plan, q, sample, alpha), inputs
 
     def value_loss(self, *_: object) -> None:

@@ -18,22 +18,22 @@ from sac_cli.state import Array
 def update(
     plan: Plan, agent: Agent, batch: Batch, noise: Array, report: Report, work: list[Workspace]
 ) -> None:
-    """One gradient step on every loss. `work` is each critic's memory, which may be shared."""
+    """One gradient step on every loss. `work` is each critic's memory, and then the targets'."""
     observation, action, reward, discount, next_observation = batch
     head, alpha = agent.critic_head, agent.temperature.alpha(plan.section("alpha"))
 
     # Evaluate: move the critics toward the soft Bellman backup.
     size, width = len(action), agent.critics[0].widths[0]
     own, inputs = slice(size), zeros(2 * size, width)
-    equations.join(plan.section("q_target"), observation, action, inputs[own])
+    equations.join(plan.section("next action"), observation, action, inputs[own])
     next_value, inputs = agent.next_value.estimate(
-        plan, inputs, next_observation, noise[-1], alpha, work[0]
+        plan, inputs, next_observation, noise[-1], alpha, work[-1]
     )
     q_target = head.q_target(plan, reward, agent.reward_scale, discount, next_value)
     for i, critic in enumerate(agent.critics):
         outputs = critic.as_batch(plan.section(f"q{i + 1} forward"), inputs, work[i], own)
-        head.q_loss(plan, outputs, q_target, report.q_losses[i])
-        outputs.backward_to_weights(plan.section(f"q{i + 1} backward"))
+        head.q_loss(plan.section(f"q{i + 1} backward"), outputs, q_target, report.q_losses[i])
+        outputs.backward_to_weights(plan)
 
     # Improve: move the policy toward exp(Q/α).
     policy = agent.policy.as_batch(plan.section("improve"), observation, policy_work := Workspace())

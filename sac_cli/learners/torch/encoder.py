@@ -34,11 +34,15 @@ class _Convolutions(nn.Module):
         )
 
     def forward(self, rows: Tensor) -> Tensor:
-        x = (rows[:, self.camera.columns] / 255).sub_(0.5).view(-1, *self.camera.shape)
+        x = rows[:, self.camera.columns].unflatten(1, self.camera.shape)
         x = x.contiguous(memory_format=torch.channels_last)  # Convolutions are faster so.
-        for weight, bias, stride in zip(self.weights, self.biases, self._strides, strict=False):
+        (first, *weights, top), (bias, *biases, top_bias) = self.weights, self.biases
+        # Pixels count as x / 255 − ½. That is done to the first weights, which are fewer.
+        layers = [(first / 255, bias - first.sum(dim=(1, 2, 3)) / 2), *zip(weights, biases, strict=True)]
+        for (weight, bias), stride in zip(layers, self._strides, strict=True):
             x = functional.conv2d(x, weight, bias, stride).relu_()
-        x = functional.linear(x.flatten(1), self.weights[-1], self.biases[-1])
+        top = top.unflatten(1, x.shape[1:]).permute(0, 2, 3, 1)
+        x = functional.linear(x.permute(0, 2, 3, 1).flatten(1), top.flatten(1), top_bias)
         return functional.layer_norm(x, x.shape[-1:], eps=NORM_EPSILON).tanh()
 
 

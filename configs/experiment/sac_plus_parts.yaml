@@ -1,24 +1,29 @@
 # @package _global_
-# The recipe, and the recipe with one part taken out.
+# The recipe, and the recipe with one part taken out. These runs belong to its search.
 hydra:
   mode: MULTIRUN  # It needs no -m
 grids:
   - &recipe
-    env: HalfCheetah-v4,Hopper-v4  # The tasks of its search
+    env: HalfCheetah-v4,Ant-v4  # A small body and a large one
     algo: sac_plus  # As it ships
-    seed: 0,1,2  # Three seeds
-    total_steps: 5e4  # As in its search
-    eval.every: 5000  # Ten points
-    eval.episodes: 3  # To keep it cheap
+    seed: 105,106  # Two seeds
+    total_steps: 5e4  # Long enough for the ant to walk
+    eval.episodes: 5  # To keep it cheap
+  - <<: *recipe
+    critic.batch_norm: "false"
+    critic.layer_norm: "true"  # The usual alternative
+  - <<: *recipe
+    networks.batch_norm: "false"
+  - <<: *recipe
+    policy_tau: "null"
+  - <<: *recipe
+    alpha.entropy_per_action: -1  # The papers'
+  - <<: *recipe
+    policy_interval: 1  # The papers'
   - <<: *recipe
     critic.bins: "null"
     reward_scale: 0.01  # The same objective, at a size that a plain Q value reaches quickly
     alpha.value: 0.01  # In proportion
-  - <<: *recipe
-    critic.bins: "null"  # The bins cannot do without it
-    normalise.rewards: "false"
-  - <<: *recipe
-    critic.layer_norm: "false"
   - <<: *recipe
     normalise.observations: "false"
   - <<: *recipe

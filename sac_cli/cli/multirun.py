@@ -9,6 +9,7 @@ from sac_cli.errors import DiskFull, RunError, UsageError
 from sac_cli.hydra_app.command_line import CommandLine
 from sac_cli.hydra_app.overrides import command
 from sac_cli.hydra_app.trust import permission
+from sac_cli.sweeps.slurm import LeftRunning
 from sac_cli.sweeps.sweep import Sweep
 
 
@@ -19,6 +20,9 @@ def sweep(line: CommandLine) -> int:
         return 0
     try:
         work.run()
+    except LeftRunning:
+        show_command("The jobs go on in Slurm. Pick the sweep up again with:", _again(work, line))
+        return 128 + (work.stop.signal or 0)
     except DiskFull as error:
         show_error(str(error))
         if work.directory.marking():

@@ -44,7 +44,8 @@ class _Watched:
         self.speed: float | None = None
         self.latest: dict[str, float | None] = dict.fromkeys(("return", "length", "success"))
         self.cut_off, self.cause = False, ""
-        self._seen = self.directory.summary_stamp()  # An earlier attempt's status is no news.
+        # An earlier attempt's status is no news, unless that still goes on.
+        self._seen = None if self.directory.is_held() else self.directory.summary_stamp()
 
     def refresh(self) -> None:
         with suppress(UsageError, OSError, LookupError, ValueError):  # Caught in mid-write.

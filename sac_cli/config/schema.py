@@ -302,6 +302,10 @@ class Config:
         return self.overlaps and self.env.subprocesses
 
     @property
+    def workers(self) -> int:
+        return self.env.num * self.in_subprocesses
+
+    @property
     def buffer_rows(self) -> int:
         """In whole turns of the copies. A run shorter than its buffer reserves what it can fill."""
         copies = self.env.num

@@ -2,12 +2,13 @@
 
 import inspect
 import re
-import shlex
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import oslex
 
 from sac_cli.config import rules
 from sac_cli.errors import UsageError
@@ -105,5 +106,5 @@ def not_permitted(stored: Sequence[str]) -> UsageError:
     return UsageError(
         "The environment is code that has to be imported, which a stored file may not ask for. "
         "If you trust it, add trust=true to the command, or "
-        f"{shlex.quote('env=' + ','.join(stored))}"
+        f"{oslex.quote('env=' + ','.join(stored))}"
     )

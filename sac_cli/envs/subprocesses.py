@@ -17,13 +17,12 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-import psutil
 from threadpoolctl import threadpool_info
 
 from sac_cli.envs.adapter import Adapter, Outcome
 from sac_cli.envs.make import Task, portable_spec, register
 from sac_cli.errors import EnvError, UsageError
-from sac_cli.processes import STOP_SIGNALS, kill_family
+from sac_cli.processes import STOP_SIGNALS, await_end, kill_family
 from sac_cli.state import Array
 
 _SECONDS_TO_CLOSE = 4
@@ -177,8 +176,5 @@ def _serve(pipe: Connection, make: Any, instance: tuple[int, int], run_pid: int)
 
 def _end_with(run_pid: int) -> None:
     """Leave no worker behind a run that was killed outright, and no simulator behind a worker."""
-    with suppress(psutil.NoSuchProcess):
-        run = psutil.Process(run_pid)
-        while run.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.2)
+    await_end(run_pid)
     kill_family(os.getpid())

@@ -31,6 +31,7 @@ from sac_cli.hydra_app.interpolation import is_variable, resolved
 from sac_cli.hydra_app.overrides import as_text
 from sac_cli.hydra_app.project import Composed, Project, shipped
 from sac_cli.hydra_app.trust import is_same_task, pop_trust, stored_encoder, stored_task
+from sac_cli.storage import migration
 from sac_cli.storage.checkpoint import Checkpoint, find_checkpoint, read_checkpoint
 from sac_cli.storage.datasets import dataset_name
 
@@ -109,7 +110,8 @@ def compose_job(
         fixed[ENCODER] = ids.with_full_path(checked(ENCODER, named[ENCODER], rules.text))
     if fixed.get(ENCODER):
         fixed[ENCODER] = escape(fixed[ENCODER])
-    written = DEFAULTS | _without(beneath, removed) | asked | fixed
+    written = DEFAULTS | _without(beneath, removed)
+    written = (written | asked if source else overlaid(written, asked)) | fixed
 
     _refuse_unknown([*written, *removed], written | asked, hydra, project)
     values = resolved(written, hydra, [*filter(is_known, written), *hydra_keys])
@@ -173,7 +175,7 @@ def read_settings(file: object, project: Project) -> Settings:
     settings, others, _ = project.folders.read(path := checked("config", file, rules.path))
     for key in others:
         raise UsageError(f"{path} has {key}, so give it as --config-dir FOLDER --config-name NAME.")
-    return settings
+    return migration.completed(settings)
 
 
 def defaults(
@@ -188,8 +190,13 @@ def defaults(
     preset = (project.option("env", task) if task else {}) | (preset or {})
     recipe = _recipe(algo or preset.get("algo"), project)
     if "algo" in preset and algo in (None, preset["algo"]):  # Then it has tuned that recipe.
-        recipe |= {key: value for key, value in preset.items() if key != "algo"}
+        recipe = overlaid(recipe, {key: value for key, value in preset.items() if key != "algo"})
     return DEFAULTS | preset | recipe | {"env.id": env_id}
+
+
+def overlaid(beneath: Settings, above: Settings) -> Settings:
+    """Whoever sizes the networks sizes the critics too."""
+    return beneath | ({"critic.hidden": None} if "networks.hidden" in above else {}) | above
 
 
 def _is_meant_for(preset: str, env_id: str, project: Project) -> bool:
@@ -203,7 +210,7 @@ def _is_meant_for(preset: str, env_id: str, project: Project) -> bool:
 def _recipe(algo: object, project: Project) -> Settings:
     """An option of the user's builds on the algorithm that it names."""
     own = project.option("algo", algo or DEFAULTS["algo"])
-    return shipped().option("algo", own.get("algo", DEFAULTS["algo"])) | own
+    return overlaid(shipped().option("algo", own.get("algo", DEFAULTS["algo"])), own)
 
 
 def _beneath(

@@ -2,12 +2,12 @@
 
 import os
 import re
-import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+import oslex
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import (
     Glob,
@@ -184,6 +184,6 @@ def as_text(key: str, value: Any) -> str:
 
 
 def command(program: str, texts: Mapping[str, object], flags: Sequence[str] = ()) -> str:
-    """A command line that is safe to paste into a shell."""
+    """A command line that is safe to paste into a POSIX shell, or on Windows into cmd.exe."""
     overrides = (key if key.startswith("~") else f"{key}={text}" for key, text in texts.items())
-    return shlex.join([program, *flags, *overrides])
+    return oslex.join([program, *flags, *overrides])

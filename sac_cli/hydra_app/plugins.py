@@ -45,7 +45,8 @@ class SweepPlugins:
         )
         self.is_local = self.launcher in _LOCAL
         self.passes_on = self.launcher not in ("SacLauncher", "BasicLauncher")
-        filed = composed.hydra["launcher"].get("jobs")
+        self.settings: dict[str, Any] = composed.hydra["launcher"]
+        filed = self.settings.get("jobs")
         self.jobs = jobs or rules.checked(
             "hydra.launcher.jobs", filed, rules.optional(rules.count(1))
         )
@@ -74,10 +75,15 @@ class SweepPlugins:
         self._context.callbacks.on_multirun_end(config=self.config, config_name=None)
 
     def pass_on(
-        self, run: Callable[[int], object], jobs: Sequence[Sequence[str]], at_once: int | None
+        self,
+        run: Callable[[int], object],
+        jobs: Sequence[Sequence[str]],
+        at_once: int | None,
+        resources: Mapping[str, int],
     ) -> None:
         """Have the user's launcher call `run`, which it may pickle, with each job's index."""
         config, key = copy.deepcopy(self.config), _JOBS_KEY.get(self.launcher)
+        config.hydra.launcher.update(resources)
         typed = any(o.startswith(f"hydra.launcher.{key}=") for o in config.hydra.overrides.hydra)
         if key and at_once and not typed:
             config.hydra.launcher[key] = at_once

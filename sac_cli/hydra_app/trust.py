@@ -1,8 +1,9 @@
 """A stored run is data. What it names is imported or resolved only at the user's word."""
 
-import shlex
 from collections.abc import Sequence
 from itertools import filterfalse
+
+import oslex
 
 from sac_cli.config import Config, rules
 from sac_cli.config.references import references_in
@@ -15,7 +16,7 @@ class NotPermitted(UsageError):
     reason = "The encoder is code that has to be imported, which a stored file may not ask for."
 
     def __init__(self, named: str) -> None:
-        typed, self.named = shlex.quote(f"{ENCODER}={named}"), named
+        typed, self.named = oslex.quote(f"{ENCODER}={named}"), named
         super().__init__(
             f"{self.reason} If you trust it, add trust=true to the command, or {typed}"
         )
@@ -86,7 +87,7 @@ def _refuse_references(task: Settings, typed: Settings) -> None:
             raise UsageError(
                 f"{key} holds {reference}, and a stored file may not ask for the value "
                 "of a variable. If you trust it, add trust=true to the command"
-                + (f", or {shlex.quote(f'{key}={value}')}" if value == reference else ".")
+                + (f", or {oslex.quote(f'{key}={value}')}" if value == reference else ".")
             )
 
 

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import psutil
 
+from sac_cli import limits
 from sac_cli.agent.layout import Layout
 from sac_cli.agent.spec import AgentSpec, Temperature
 from sac_cli.agent.weights import (
@@ -36,14 +35,7 @@ if TYPE_CHECKING:
 
 _PROCESS_BYTES = 400_000_000  # Python, the libraries and a simulator.
 _WORKER_BYTES = 100_000_000  # A copy's subprocess, which shares the libraries.
-
-
-def machine_memory() -> int:
-    """The machine's memory, or its container's if that is less."""
-    limit = math.inf
-    with suppress(OSError, ValueError):
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-    return int(min(psutil.virtual_memory().total, limit))
+_LEEWAY = 20_000_000  # So that a size which is advised still fits on the next try.
 
 
 def memory_needed(config: Config, spaces: Spaces) -> int:
@@ -55,9 +47,10 @@ def _memory_without_buffer(config: Config, spaces: Spaces) -> int:
     parameters = sum(map(math.prod, weight_shapes(spec).values()))
     pixels = spec.layout.size - spec.layout.critic_width
     activations = config.batch_size * (max(map(sum, layer_widths(spec).values())) + pixels)
-    workers = config.env.num * config.in_subprocesses
     # Gradients, moments, the best weights and a save's copies; every pass, forward and back.
-    return _PROCESS_BYTES + workers * _WORKER_BYTES + 4 * (16 * parameters + 16 * activations)
+    return (
+        _PROCESS_BYTES + config.workers * _WORKER_BYTES + 4 * (16 * parameters + 16 * activations)
+    )
 
 
 def check_target_entropy(config: Config, spaces: Spaces) -> None:
@@ -126,17 +119,17 @@ def own_encoder(config: Config, spaces: Spaces) -> "OwnEncoder | None":
 
 def check_fit(config: Config, spaces: Spaces) -> None:
     check_target_entropy(config, spaces)
-    memory, needed = machine_memory(), memory_needed(config, spaces)
+    (memory, source), needed = limits.memory_of_one_process(), memory_needed(config, spaces)
     if needed > memory:
-        spare = memory - _memory_without_buffer(config, spaces)
+        spare = memory - _memory_without_buffer(config, spaces) - _LEEWAY
         fits = spare // bytes_per_row(spaces)
         remedy = "Lower networks.hidden, critic.hidden, batch_size or env.num."
         if fits >= config.batch_size:
             remedy = f"buffer_size={fits - fits % 10 ** max(len(str(fits)) - 2, 0)} fits."
-        if spaces.observation.vector_size < spaces.observation.size:
+        if spaces.observation.has_images:
             remedy += " A lower observation.image_size needs less, too."
         raise UsageError(
-            f"This run would need {needed / 1e9:,.1f} GB of memory, and the machine has "
+            f"This run would need {needed / 1e9:,.1f} GB of memory, and {source} "
             f"{memory / 1e9:,.1f} GB. {remedy}"
         )
 

@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 
 from threadpoolctl import threadpool_limits
@@ -89,6 +90,8 @@ class Run:
         optimisation = Optimisation.of(config)
         self._backend = choose_backend(config.backend, spec, optimisation)
         self._code = fingerprint(config.env.id, first.env)
+        if self._backend.name == "torch":
+            import_module("torch")  # What that reserves counts against `ulimit -v`.
         check_fit(config, spec.spaces)
         weights = initial_weights(spec, config.seed, own.weights() if own else None)
         if not resuming:  # Else they come from the save.
@@ -319,7 +322,7 @@ class Run:
         self._code = code
 
     def _end(self, status: str, error: str | None = None) -> Summary:
-        self._writer.flush()
+        self._writer.flush_finally()
         self._writer.close()
         summary = self._write_summary(status, error)
         self._writer.noted(f"Step {self._trainer.step}: {status}. {error or ''}".rstrip())

@@ -2,6 +2,8 @@
 
 import signal
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
 
@@ -13,6 +15,7 @@ class StopRequest:
 
     def __init__(self) -> None:
         self.signal: int | None = None
+        self._react: Callable[[int], None] = lambda _: None
         self._earlier: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
@@ -29,7 +32,19 @@ class StopRequest:
     def __call__(self) -> bool:
         return self.signal is not None
 
+    @contextmanager
+    def calling(self, react: Callable[[int], None]) -> Iterator[None]:
+        """It is called with any signal so far, and meanwhile with each. It may raise."""
+        before, self._react = self._react, react
+        try:
+            if self.signal:
+                react(self.signal)
+            yield
+        finally:
+            self._react = before
+
     def _handle(self, number: int, frame: FrameType | None) -> None:
         if self.signal == number == signal.SIGINT:
             raise KeyboardInterrupt
         self.signal = self.signal or number
+        self._react(number)

@@ -3,19 +3,17 @@
 import json
 import secrets
 import string
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from sac_cli.config import Config
 from sac_cli.config.files import dump_yaml, read_yaml
 from sac_cli.errors import UsageError
 from sac_cli.storage import migration
 from sac_cli.storage.files import FORMAT_VERSION, check_version, write_atomically
+from sac_cli.storage.locks import locked
 
 Summary = dict[str, Any]
 
@@ -36,22 +34,9 @@ def make_directory(path: Path) -> None:
         raise UsageError(f"Cannot create {path}: {error.strerror}. Choose another out=.") from None
 
 
-@contextmanager
-def exclusive(directory: Path) -> Iterator[None]:
-    """Hold a directory against other processes. The system lets go if this one dies."""
-    lock = FileLock(directory / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise UsageError(
-            f"{directory} is in use by another process. Wait for it to end, or stop it first."
-        ) from None
-    except OSError as error:
-        raise UsageError(f"Cannot write in {directory}: {error.strerror}.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+def exclusive(directory: Path, seconds: float = 0.5) -> AbstractContextManager[None]:
+    """Hold a directory against other processes. The wait outlasts one that only takes a look."""
+    return locked(directory / ".lock", seconds)
 
 
 class RunDirectory:
@@ -139,9 +124,12 @@ class RunDirectory:
         """Whether a process has held the directory, and none does now."""
         if not (self.path / ".lock").exists():
             return False
-        with suppress(UsageError), exclusive(self.path):
+        with suppress(UsageError), exclusive(self.path, seconds=0):
             return True
         return False
+
+    def is_held(self) -> bool:
+        return (self.path / ".lock").exists() and not self.is_abandoned()
 
     def summary_stamp(self) -> int | None:
         """Changes whenever the summary is written."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import zlib
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ FORMAT_VERSION = 3
 
 _METADATA_KEY = "sac_cli"
 _MAX_HEADER_BYTES = 16_000_000
+_SECONDS_FOR_A_SCANNER = 30
 
 
 class Damaged(UsageError):
@@ -39,7 +41,17 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def rename(source: Path, path: Path) -> None:
-    source.replace(path)
+    """Windows refuses while a virus scanner or a sync client looks at either file."""
+    deadline = time.monotonic() + _SECONDS_FOR_A_SCANNER
+    while True:
+        try:
+            source.replace(path)
+            break
+        except PermissionError as error:
+            if time.monotonic() > deadline:
+                reason = f"{error.strerror}, perhaps since another program has {path.name} open"
+                raise PermissionError(error.errno, reason) from None
+            time.sleep(0.05)
     if os.name == "posix":  # The new name survives a power cut only once its directory is synced.
         directory = os.open(path.parent, os.O_RDONLY)
         try:

@@ -14,7 +14,7 @@ import numpy as np
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.config import Config
 from sac_cli.config.references import each_text, escape
-from sac_cli.config.schema import Settings, flatten
+from sac_cli.config.schema import DEFAULTS, Settings, flatten
 from sac_cli.envs.spaces import Spaces
 from sac_cli.state import State, Weights
 
@@ -54,6 +54,13 @@ def settings(stored: Any) -> Settings:
     """A config.yaml carries no version, so it is told by what it lacks."""
     flat = flatten(stored)
     return _ADDED_SETTINGS | (flat if "eval.seed" in flat else dict(each_text(flat, escape)))
+
+
+def completed(given: Settings) -> Settings:
+    """If they are all of an earlier run's, a recipe must not fill in what has been added since."""
+    if not given.keys() >= DEFAULTS.keys() - _ADDED_SETTINGS.keys():
+        return given
+    return {k: v for k, v in _ADDED_SETTINGS.items() if k not in ("eval.seed", "her")} | given
 
 
 def agent(metadata: dict[str, Any], config: Config) -> dict[str, Any]:

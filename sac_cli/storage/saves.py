@@ -5,6 +5,7 @@ belong to it. The save before it stays whole too, in case this one is damaged la
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -112,7 +113,8 @@ class Saves:
     def _keep_only(self, segments: list[tuple[int, int]]) -> None:
         kept = {self._path(*segment) for segment in segments}
         for path in {*self._folder.glob("replay-*"), *self._folder.glob(".*.partial")} - kept:
-            path.unlink()
+            with suppress(PermissionError):  # Windows, while it is open. The next save tries again.
+                path.unlink()
 
 
 def _read_save(path: Path) -> State:

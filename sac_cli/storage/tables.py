@@ -58,13 +58,16 @@ class Table:
     def __init__(self, path: Path, columns: Sequence[str]) -> None:
         self.path, self._columns = path, columns
         self._rows, self._unwritten = 0, ""
-        self._torn_at: int | None = None  # Where a write began that failed.
+        self._torn_at: int | None = None  # From where the next write must cut the file off.
 
     def open(self) -> None:
         """Rows past the save are dropped, and will come again."""
         kept = _records(self.path)[1 : 1 + self._rows] if self._rows and self.path.exists() else []
         content = "".join(map(_line, [self._columns, *kept])).encode(errors="backslashreplace")
-        write_atomically(self.path, content)
+        if self.path.exists() and self.path.read_bytes().startswith(content):
+            self._torn_at = len(content)  # That can wait while a spreadsheet holds the file.
+        else:
+            write_atomically(self.path, content)
         self._rows = len(kept)
 
     def append(self, row: Mapping[str, Any]) -> None:
@@ -83,6 +86,12 @@ class Table:
             self._torn_at, self._unwritten = None, ""
             if sync:
                 os.fsync(file.fileno())
+
+    def write_beside(self) -> Path:
+        """All its rows, also those that wait, in a file of their own."""
+        copy = self.path.with_suffix(".whole.csv")
+        write_atomically(copy, self.path.read_bytes()[: self._torn_at] + self._unwritten.encode())
+        return copy
 
     def state(self) -> State:
         return {"rows": self._rows, "unwritten": self._unwritten}

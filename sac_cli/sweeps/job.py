@@ -1,15 +1,17 @@
 """One job of a sweep: `sac-train resume=DIR` in a process of its own, whoever launches it."""
 
 import os
+import secrets
 import subprocess
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from sac_cli.config import Config
 from sac_cli.errors import UsageError
-from sac_cli.processes import kill_family
+from sac_cli.processes import APART, kill_family
 from sac_cli.storage.directory import RunDirectory, exclusive
 
 OUTPUT_FILE = "console.log"
@@ -28,8 +30,14 @@ class Job:
     searched: tuple[str, ...] = ()  # The keys that a search chose for it.
 
 
+def go_file_of(sweep: Path) -> Path:
+    """A launcher's jobs go on while it is there. Its removal reaches other machines, and needs no
+    room."""
+    return sweep.absolute() / ".running"
+
+
 class JobProcess:
-    """It saves and stops when its standard input closes, so also if its parent is killed."""
+    """It saves and stops when it is asked to, and also if this process is killed."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -38,26 +46,27 @@ class JobProcess:
         self._summary_before = job.directory.summary_stamp()
         # The sweep has had the user's word for all that the job names.
         arguments = f"resume={job.directory.path}", f"env={job.config.env.id}", "trust=true"
-        command = ["-P", "-m", "sac_cli.cli.job", *arguments, *job.changes]
+        self._go_file = job.directory.path / f".running-{secrets.token_hex(4)}"
+        self._go_file.touch()
+        command = ["-P", "-m", "sac_cli.cli.job", str(os.getpid()), str(self._go_file)]
         with self._output.open("ab") as output:
             self._output_start = output.tell()
             self._process = subprocess.Popen(
-                [sys.executable, *command],
-                env=os.environ | dict(job.variables),
+                [sys.executable, *command, *arguments, *job.changes],
+                env=os.environ | {"PYTHONIOENCODING": "utf-8"} | dict(job.variables),
                 cwd=job.directory.path if job.chdir else None,
-                stdin=subprocess.PIPE,
+                stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,  # Ctrl-C reaches the sweep alone, which passes it on once.
+                **APART,  # Ctrl-C reaches the sweep alone, which passes it on once.
             )
 
     def is_running(self) -> bool:
         return self._process.poll() is None
 
     def stop(self) -> None:
-        assert self._process.stdin is not None
         self._asked_to_stop = True
-        self._process.stdin.close()
+        self._go_file.unlink(missing_ok=True)
 
     def kill(self) -> None:
         kill_family(self._process.pid)

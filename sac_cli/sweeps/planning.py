@@ -101,7 +101,7 @@ class Planner:
         """Checked, and numbered from `first`. If `placed`, each needs a directory of its own."""
         jobs, names = [], set()
         for number, job in enumerate(self.compose(batch, first, distinct), start=first):
-            self.check(job.config)
+            self.check(job.config, is_new=True)
             if job.config.init and (spaces := self._spaces_of(job.config)):
                 check_init(job.config, spaces)
             name = str(job.hydra["hydra.sweep.subdir"])
@@ -129,10 +129,10 @@ class Planner:
             )
         return jobs
 
-    def check(self, config: Config) -> None:
+    def check(self, config: Config, is_new: bool) -> None:
         check_tracker(config)
         if spaces := self._spaces_of(config):
-            check_observations(config, spaces, is_new=False)
+            check_observations(config, spaces, is_new)
             check_target_entropy(config, spaces)
             if self._on_this_machine:
                 check_fit(config, spaces)
@@ -164,7 +164,7 @@ class Planner:
                 directory, single_values(changes) | {"env": env_id, "trust": trust}
             )
             if not directory.is_finished(config):
-                self.check(config)
+                self.check(config, is_new=False)
                 arguments = tuple(f"{key}={text}" for key, text in changes.items())
                 jobs.append(Job(directory, config, self._memory(config), changes=arguments))
         return jobs

@@ -6,31 +6,32 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 import psutil
 
+from sac_cli import limits
 from sac_cli.hydra_app.overrides import as_text
 from sac_cli.hydra_app.plugins import SweepPlugins
 from sac_cli.reports.labels import differences
-from sac_cli.runs.checks import machine_memory
-from sac_cli.sweeps.job import DISK_FULL, Job, JobProcess
+from sac_cli.runs.signals import StopRequest
+from sac_cli.sweeps import slurm
+from sac_cli.sweeps.job import DISK_FULL, Job, JobProcess, go_file_of
 
 _POLL_SECONDS = 0.02
+_SWEEP_BYTES = 200_000_000  # Of the process that starts the jobs.
 _SECONDS_TO_AWAIT_SLURM = 300
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def jobs_at_once(jobs: Sequence[Job], asked: int | None) -> int:
     """As many as asked for, or as there are cores for, and no more than fit in memory."""
     is_a_machine = any(job.config.update_timing == "episode" for job in jobs)  # There is one.
-    wanted = asked or (1 if is_a_machine else cores() // max(job.config.threads for job in jobs))
-    memory = min(psutil.virtual_memory().available, machine_memory())
+    wanted = asked or (
+        1 if is_a_machine else limits.cores() // max(job.config.threads for job in jobs)
+    )
+    memory = min(psutil.virtual_memory().available, limits.memory().size - _SWEEP_BYTES)
     for fitting, job in enumerate(sorted(jobs, key=lambda job: -job.memory)):
         memory -= job.memory
         if memory < 0:
@@ -79,30 +80,36 @@ def run_with_launcher(
     should_stop: Callable[[], bool],
     plugins: SweepPlugins,
     directory: Path,
+    request: StopRequest,
 ) -> None:
-    """Jobs go on while a file is there. Its removal reaches other machines, and needs no room.
-
-    The launcher itself must not be interrupted: joblib would kill its jobs before they save.
-    """
-    go_file = directory.absolute() / ".running"
+    """The launcher itself must not be interrupted: joblib would kill its jobs before they save."""
+    go_file, done = go_file_of(directory), threading.Event()
     go_file.touch()
-    done = threading.Event()
+    on_slurm = plugins.launcher == "SlurmLauncher"
 
     def pass_on_stop() -> None:
         while not done.wait(0.1):
-            if should_stop():
+            if should_stop() and not (on_slurm and request()):
                 go_file.unlink(missing_ok=True)
+
+    def launch(resources: Mapping[str, int]) -> None:
+        plugins.pass_on(in_worker, overrides, at_once, resources)
+        if not (go_file.exists() or should_stop()):
+            _raise_if_disk_full(DISK_FULL)
 
     threading.Thread(target=pass_on_stop, daemon=True).start()
     varying = differences([job.config.settings() for job in jobs])  # For the launcher to show.
     overrides = [[f"++{k}={as_text('', v)}" for k, v in one.items()] for one in varying]
+    in_worker = partial(_in_worker, jobs, go_file, os.getpid())
     try:
-        plugins.pass_on(partial(_in_worker, jobs, go_file, os.getpid()), overrides, at_once)
-        if not (go_file.exists() or should_stop()):
-            _raise_if_disk_full(DISK_FULL)
+        if on_slurm:
+            slurm.follow(directory, request, partial(launch, slurm.request(jobs, plugins.settings)))
+        else:
+            launch({})
     finally:
         done.set()
-        go_file.unlink(missing_ok=True)
+        if not on_slurm:
+            go_file.unlink(missing_ok=True)
 
 
 def _in_worker(jobs: Sequence[Job], go_file: Path, sweep_pid: int, index: int) -> None:

@@ -15,6 +15,7 @@ from sac_cli.hydra_app.project import Project, refusals
 from sac_cli.runs.launch import pop_path
 from sac_cli.runs.signals import StopRequest
 from sac_cli.storage.directory import LEADERS, RunDirectory, exclusive, make_directory
+from sac_cli.sweeps import slurm
 from sac_cli.sweeps.directory import SweepDirectory
 from sac_cli.sweeps.failures import Failures, in_starting_order
 from sac_cli.sweeps.job import Job
@@ -152,7 +153,16 @@ class Sweep:
         jobs = self._planner.unfinished(self.directory.jobs(), changes)
         self.directory.mark(jobs=self._plugins.jobs)
         self._held.enter_context(self.stop)
-        self._execute(jobs)
+        self._pick_up(jobs)
+
+    def _pick_up(self, jobs: list[Job]) -> None:
+        """Any that Slurm still has are waited for, and not submitted again."""
+        if jobs and slurm.has_jobs_of(self.directory.path):
+            with self._watch(self.directory.path, jobs, None, self.stop):
+                slurm.follow(self.directory.path, self.stop)
+            jobs = [job for job in jobs if not job.directory.is_finished(job.config)]
+        if not self.stop():
+            self._execute(jobs)
 
     def _search(self) -> None:
         self.directory.check_same_study(self._arguments if self.is_search else None)
@@ -187,7 +197,7 @@ class Sweep:
                 self._plugins.config.hydra.sweeper, self.directory.path, at_once, len(self._seeds)
             )
             waiting = {n: self.directory.job(n) for n in study.jobs_of(study.open_trials())}
-            self._execute(self._planner.unfinished([*waiting.values()], {"trust": "true"}))
+            self._pick_up(self._planner.unfinished([*waiting.values()], {"trust": "true"}))
             study.tell(study.values(self._merits(waiting)))
             if self._should_stop():
                 return
@@ -210,7 +220,7 @@ class Sweep:
         new = [overrides for overrides, job in composed if job.config not in known]
         make_directory(folder.path)
         folder.add(jobs := planner.new_jobs(new, folder.next_number(), distinct=False), kind="grid")
-        self._execute([*planner.unfinished(earlier, {"trust": "true"}), *jobs])
+        self._pick_up([*planner.unfinished(earlier, {"trust": "true"}), *jobs])
 
     def _take_directory(self) -> None:
         make_directory(self.directory.path)
@@ -232,7 +242,8 @@ class Sweep:
         with self._watch(self.directory.path, jobs, at_once, self.stop):
             if plugins.passes_on:
                 at_once = at_once and min(at_once, len(jobs))
-                run_with_launcher(queue, at_once, self._should_stop, plugins, self.directory.path)
+                place = self.directory.path, self.stop
+                run_with_launcher(queue, at_once, self._should_stop, plugins, *place)
             else:
                 run_here(queue, here, self._should_stop)
 

@@ -1,4 +1,4 @@
-"""`python -m sac_cli.trackers.follower RUN` sends a run's rows until its standard input closes."""
+"""With the arguments RUN PID FILE, it sends a run's rows until that process or file is gone."""
 
 import json
 import os
@@ -9,12 +9,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from sac_cli.errors import UsageError
+from sac_cli.processes import await_end
 from sac_cli.storage.directory import SWEEP_FILE, RunDirectory
 from sac_cli.storage.files import write_atomically
 from sac_cli.storage.home import without_home
+from sac_cli.storage.locks import locked
 from sac_cli.storage.tables import Scalars, read_scalars
 from sac_cli.trackers.client import Client, TrackedRun
 
@@ -77,8 +77,7 @@ def _new_rows(directory: RunDirectory, sent: dict[str, int]) -> list[Scalars]:
 
 
 def _await_the_end(ended: threading.Event) -> None:
-    while os.read(0, 1):
-        pass
+    await_end(int(sys.argv[2]), or_until=lambda: not Path(sys.argv[3]).exists())
     ended.set()
     threading.Event().wait(_SECONDS_AFTER_THE_END)
     os._exit(1)
@@ -89,11 +88,12 @@ def main() -> None:
         os.nice(5)
     directory, ended = RunDirectory(Path(sys.argv[1])), threading.Event()
     threading.Thread(target=_await_the_end, args=(ended,), daemon=True).start()
-    with FileLock(directory.path / ".tracker.lock"):  # That of the start before may still send.
-        try:
+    try:
+        # That of the start before may still send.
+        with locked(directory.path / ".tracker.lock", 2 * _SECONDS_AFTER_THE_END):
             follow(directory, ended)
-        except UsageError as error:
-            sys.exit(str(error))
+    except UsageError as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
+from sac_cli.storage.locks import locked
 from sac_cli.storage.tables import Scalars
 from sac_cli.trackers.client import TrackedRun
 
@@ -24,7 +24,7 @@ def _key(name: str) -> str:
 class Client:
     def __init__(self, run: TrackedRun, known: str | None) -> None:
         # The jobs of a sweep take turns to make the store, the experiment and their parent.
-        with FileLock((run.sweep or run.directory) / ".mlflow.lock"):
+        with locked((run.sweep or run.directory) / ".mlflow.lock", seconds=600):
             self._client = MlflowClient()
             self.id = known if known and self._has(known) else self._create(run)
         self._client.update_run(self.id, status="RUNNING", name=run.name)

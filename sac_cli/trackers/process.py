@@ -1,5 +1,6 @@
 """The run's side: it starts the follower, and at the end waits for it only briefly."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from pathlib import Path
 from sac_cli.config import Config
 from sac_cli.errors import missing_extra
 from sac_cli.learners.backends import Backend
+from sac_cli.processes import APART
 from sac_cli.storage.directory import RunDirectory
 from sac_cli.training.events import Listener, Progress
 
@@ -24,17 +26,19 @@ def check_tracker(config: Config) -> None:
 class Tracking(Listener):
     def __init__(self, directory: RunDirectory, note: Callable[[str], None]) -> None:
         self._log, self._directory, self._note = directory.tracker_log, directory, note
+        self._go_file = directory.path / ".tracking"
         self._process: subprocess.Popen[bytes] | None = None
 
     def started(self, config: Config, directory: Path, backend: Backend, step: int) -> None:
         self._name, follow = config.track, ["-P", "-m", "sac_cli.trackers.follower"]
+        self._go_file.touch()
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
-                [sys.executable, *follow, self._directory.path],
-                stdin=subprocess.PIPE,
+                [sys.executable, *follow, self._directory.path, str(os.getpid()), self._go_file],
+                stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,  # It outlives a Ctrl-C, to report that.
+                **APART,  # It outlives a Ctrl-C, to report that.
             )
 
     def progressed(self, progress: Progress) -> None:
@@ -46,8 +50,8 @@ class Tracking(Listener):
             )
 
     def close(self) -> None:
-        if self._process and self._process.stdin:
-            self._process.stdin.close()
+        if self._process:
+            self._go_file.unlink(missing_ok=True)
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(_SECONDS_TO_WAIT)
             self.progressed(Progress(0, 0))

@@ -101,6 +101,18 @@ class RunWriter(Listener):
             with self._noting_failure(table.path):
                 table.flush(sync=True)
 
+    def flush_finally(self) -> None:
+        """No later try will come, so rows that a file still refuses go into another."""
+        for table in self._tables.values():
+            with self._noting_failure(table.path):
+                try:
+                    table.flush(sync=True)
+                except PermissionError:
+                    copy = table.write_beside()
+                    self._note(
+                        f"{table.path} cannot be written, so all its rows are in {copy.name}."
+                    )
+
     def state(self) -> State:
         """A save counts on these rows, so they are forced to the disk first."""
         self.flush()

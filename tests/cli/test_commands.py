@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import re
 import shlex
 import shutil
@@ -48,7 +47,7 @@ def test_a_run_leaves_its_directory_and_ends_with_the_command_to_paste():
 
 
 def on_a_terminal(*command, columns):
-    ours, theirs = pty.openpty()
+    ours, theirs = pytest.importorskip("pty", exc_type=ImportError).openpty()
     env = os.environ | {"TERM": "xterm", "COLUMNS": str(columns)}
     process = start(*command, stdout=theirs, env=env)
     os.close(theirs)
@@ -227,7 +226,7 @@ def test_render_draws_the_pendulum_in_a_window(trained):
 
 
 def test_the_guide_runs_as_written():
-    Path("examples").symlink_to(ROOT / "examples")
+    shutil.copytree(ROOT / "examples", "examples")
     guide = (ROOT / "docs" / "own-environment.md").read_text().partition("\n## What an")[0]
     env = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     output = ""

@@ -15,7 +15,7 @@ from sac_cli.config.references import each_text, escape, looked_up
 from sac_cli.config.schema import KEYS
 from sac_cli.hydra_app.layers import compose
 from sac_cli.hydra_app.overrides import as_text, single_values, split
-from sac_cli.reports.labels import repeat_command
+from sac_cli.reports.labels import changes, repeat_command
 from sac_cli.storage.directory import RunDirectory
 from tests.helpers import ROOT, grid
 
@@ -208,3 +208,16 @@ def test_every_key_has_a_comment_and_is_documented():
             assert not re.match(r" *(?!env:)\w+: [^#]+$", line), f"{path.name}: {line}"
     assert listing.table() in (ROOT / "docs" / "configuration.md").read_text()
     assert all(f"\n  {key}=" in HELP for key in KEYS) and max(map(len, HELP.splitlines())) <= 80
+
+
+@pytest.mark.parametrize(
+    ("typed", "critics"),
+    [
+        ({}, (256, 256)),
+        ({"networks": "small"}, None),
+        ({"networks": [9], "critic.hidden": [256, 256]}, (256, 256)),
+    ],
+)
+def test_networks_sizes_a_recipes_critics_too_and_the_label_repeats_that(typed, critics):
+    config = compose({"algo": "sac_plus"} | typed)
+    assert config.critic.hidden == critics and compose(changes(config)) == config

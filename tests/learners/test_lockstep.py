@@ -129,7 +129,9 @@ def test_they_agree_at_the_strip_of_every_cpu(strip, algo, monkeypatch):
 def test_critics_have_their_own_widths(algo, backend):
     weights = learner_for(backend, 5, 2, algo=algo, **SMALL, **{"critic.hidden": [7]}).weights()
     widths = {name.split(".")[0]: len(w) for name, w in weights.items() if name.endswith("0.bias")}
-    assert widths.pop("policy") == 24 and set(widths.values()) == {7}
+    assert widths.pop("slow_policy", 24) == widths.pop("policy") == 24 and set(widths.values()) == {
+        7
+    }
 
 
 @pytest.mark.parametrize("activation", ["tanh", "elu", "silu"])

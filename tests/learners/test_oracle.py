@@ -15,9 +15,8 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import softmax
-from scipy.stats import zscore
 
-from sac_cli.agent.weights import layers_of
+from sac_cli.agent.weights import plain_layers_of
 from sac_cli.learners.contract import Batch
 from sac_cli.learners.torch import equations
 from tests.helpers import learner_for
@@ -83,16 +82,14 @@ def test_each_iteration_improves_on_the_last_and_they_converge():
     np.testing.assert_allclose([values[-1], mean, std], [VALUE, MEAN, STD], atol=1e-3)
 
 
-def output(weights, network, inputs, layer_norm=False):
-    for index, (weight, bias) in enumerate(layers_of(weights, network)):
-        if index and layer_norm:
-            inputs = zscore(inputs, axis=-1)
+def output(weights, network, inputs):
+    for index, (weight, bias) in enumerate(plain_layers_of(weights, network)):
         inputs = (np.maximum(inputs, 0) if index else inputs) @ weight.T + bias
     return inputs
 
 
 def q_of(weights, network, inputs, categorical):
-    outputs = output(weights, network, inputs, layer_norm=categorical)
+    outputs = output(weights, network, inputs)
     return softmax(outputs, axis=1) @ np.linspace(-500, 500, 64) if categorical else outputs[:, 0]
 
 

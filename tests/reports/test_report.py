@@ -130,7 +130,9 @@ def test_users_words_stay_text_in_the_terminal_the_table_and_a_browser(tmp_path)
         pytest.skip("needs chromium on PATH")
     quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
     flags = ["--headless", "--no-first-run", *(f"--disable-{name}" for name in quiet)]
-    flags += [f"--user-data-dir={tmp_path}/profile"] + ["--no-sandbox"] * (os.geteuid() == 0)
+    flags += [f"--user-data-dir={tmp_path}/profile"] + ["--no-sandbox"] * (
+        hasattr(os, "geteuid") and os.geteuid() == 0
+    )
     address = Path("runs/report.html").absolute().as_uri()
     page = subprocess.run([browser, *flags, "--dump-dom", address], capture_output=True, text=True)
     assert "<title>SAC report</title>" in page.stdout and "&lt;img src=x" in page.stdout

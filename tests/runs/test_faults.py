@@ -1,10 +1,8 @@
-import re
 from pathlib import Path
 
 import pytest
 
 from sac_cli import RunError, UsageError, train
-from sac_cli.runs import checks
 from tests.helpers import (
     assert_same_run,
     quick_arguments,
@@ -91,10 +89,5 @@ def test_an_unreachable_entropy_target_is_refused():
     assert not Path("outputs").exists()
 
 
-def test_a_buffer_past_the_memory_is_refused_with_the_size_that_fits(monkeypatch):
-    monkeypatch.setattr(checks, "machine_memory", lambda: 10**9)
-    with pytest.raises(UsageError, match=r"buffer_size=\d+ fits") as refusal:
-        quick_train(buffer_size=1e12, total_steps=1e12)
-    fits = int(re.search(r"buffer_size=(\d+)", str(refusal.value))[1])
-    assert 0.55e9 < fits * 26 <= 0.6e9
-    assert quick_train(buffer_size=1e12)["status"] == "finished"  # This run would never fill it.
+def test_a_buffer_that_the_run_would_never_fill_is_no_obstacle():
+    assert quick_train(buffer_size=1e12)["status"] == "finished"

@@ -99,6 +99,7 @@ def test_rows_wait_while_their_table_cannot_be_written(trained, monkeypatch):
     assert "open in a spreadsheet" in Path("run/train.log").read_text()
 
 
+@pytest.mark.posix
 def test_a_hung_environment_is_stopped_saved_and_leaves_no_process():
     cases = [
         ("sleep", 1, signal.SIGINT),

@@ -115,8 +115,8 @@ def test_the_only_instance_is_evaluated_between_episodes_and_changes_nothing():
 @pytest.mark.parametrize(
     ("ending", "status"),
     [
-        (signal.SIGINT, "interrupted"),
-        (signal.SIGHUP, "interrupted"),
+        pytest.param(signal.SIGINT, "interrupted", marks=pytest.mark.posix),
+        pytest.param(getattr(signal, "SIGHUP", 0), "interrupted", marks=pytest.mark.posix),
         ("1/0", "failed"),
         ("raise SystemExit", "failed"),
         ("raise KeyboardInterrupt", "interrupted"),
@@ -145,6 +145,7 @@ def test_a_sweep_uses_the_machine_for_one_job_at_a_time():
     assert "1 at once" in sh("sac-train", "-m", f"env={ENV}", "seed=0,1", *arguments).stdout
 
 
+@pytest.mark.posix
 def test_a_stopped_recording_keeps_its_whole_episodes_and_lets_the_machine_go():
     Path("pid.py").write_text("def control(_): return 0")
     arguments = "controller=pid.py:control", "record=pid", "env.kwargs.pause=0.005"

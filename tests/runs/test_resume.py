@@ -89,7 +89,7 @@ def test_kills_at_random_moments_change_nothing(backend):
         time.sleep(moments.uniform(0, 0.05) if target else 0)
         process.kill()
         process.communicate()
-        assert process.returncode == -signal.SIGKILL
+        assert process.returncode
         arguments = ["resume=run"]
     sh("sac-train", "resume=run")
     assert_same_run("whole", "run")
@@ -97,6 +97,7 @@ def test_kills_at_random_moments_change_nothing(backend):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.posix
 def test_a_signal_to_the_whole_group_saves_and_prints_how_to_resume(number):
     settings = {"env": toy("Slider"), "env.num": 2, "total_steps": 10**6}
     process = start("sac-train", *quick_arguments(**settings), "out=a run", start_new_session=True)
@@ -131,6 +132,7 @@ def test_a_run_is_also_saved_by_the_clock(monkeypatch):
 
 
 @pytest.mark.parametrize("writes", range(3, 12))
+@pytest.mark.posix
 def test_a_full_disk_leaves_the_previous_save(trained, monkeypatch, writes):
     shutil.copytree(trained, "run")
     allowed, fsync = iter(range(writes)), os.fsync

@@ -13,8 +13,10 @@ import onnxruntime
 import pytest
 
 from sac_cli import load_policy, train
+from sac_cli.hydra_app.layers import compose
 from sac_cli.reports.results import find_results
 from sac_cli.storage import migration
+from sac_cli.storage.directory import RunDirectory
 from tests.helpers import rows, sh, summary, weights_of
 from tests.replay.stories import GAMMA, buffer_for, contents
 
@@ -87,3 +89,9 @@ def test_old_segments_keep_terminations_and_time_outs_of_every_copy():
     assert contents(buffer) == [
         (x, x, 0, x, *((GAMMA, to, to) if to else ())) for x, to in reached.items()
     ]
+
+
+def test_an_earlier_config_repeats_its_own_recipe():
+    stored = RunDirectory(Path(__file__).parent / "stored" / "format_2")
+    again, then = compose({"config": stored.config}).settings(), stored.read_config().settings()
+    assert {key for key in then if again[key] != then[key]} == {"eval.seed", "her"}

@@ -1,6 +1,5 @@
 import os
 import re
-import resource
 import shlex
 import shutil
 import signal
@@ -13,6 +12,7 @@ import psutil
 import pytest
 from omegaconf import OmegaConf
 
+from sac_cli import limits
 from sac_cli.hydra_app.layers import compose
 from sac_cli.storage.directory import RunDirectory
 from sac_cli.sweeps import scheduling
@@ -59,6 +59,7 @@ def test_failures_are_listed_with_their_causes_and_resume_repeats_nothing():
 
 
 @pytest.mark.parametrize("launcher", ["basic", "joblib"])
+@pytest.mark.posix
 def test_ctrl_c_saves_every_running_job(launcher):
     """With subprocess environments, which a launcher's own workers could not start."""
     arguments = [*quick_arguments(**ENDLESS), "seed=0,1,2", "jobs=2", "env.num=2", "out=s"]
@@ -79,6 +80,7 @@ def test_ctrl_c_saves_every_running_job(launcher):
         assert_same_run(f"alone{seed}", f"s/{seed}")
 
 
+@pytest.mark.posix
 def test_jobs_save_and_stop_if_the_sweep_is_killed():
     process = start("sac-train", "-m", *quick_arguments(**ENDLESS), "out=s")
     wait_for(lambda: rows("s/0/metrics.csv"))
@@ -87,6 +89,7 @@ def test_jobs_save_and_stop_if_the_sweep_is_killed():
 
 
 @pytest.mark.parametrize(("minutes", "case"), [(60, "preempted"), (5, "timed-out")])
+@pytest.mark.posix
 def test_a_submitit_job_saves_is_requeued_and_resumes(minutes, case):
     """Slurm gives notice of both with the same signal. submitit tells them apart by the clock."""
     settings = {"env": toy("Slider"), "env.kwargs.wait": 0.002, "total_steps": 1000}
@@ -102,19 +105,6 @@ def test_a_submitit_job_saves_is_requeued_and_resumes(minutes, case):
     assert any(case in path.read_text() for path in Path("s/.submitit").rglob("*log.*"))
     quick_train(out="alone", **settings | {"env.kwargs.wait": 0})
     assert_same_run("alone", "s/0")
-
-
-def test_the_slurm_config_asks_for_notice_and_a_time_limit():
-    """With an `sbatch` that refuses the job, once it has the script."""
-    for name in ("sbatch", "srun"):
-        Path(name).write_text('#!/bin/sh\ncp "$1" submitted.sh\nexit 1\n')
-        Path(name).chmod(0o755)
-    env = os.environ | {"PATH": f"{Path.cwd()}{os.pathsep}{os.environ['PATH']}"}
-    arguments = "-m", "seed=0,1", "hydra/launcher=slurm", "hydra.launcher.partition=long", "jobs=1"
-    assert "launcher gave up" in sh("sac-train", *arguments, env=env, status=1).stderr
-    script = Path("submitted.sh").read_text()
-    for option in ("time=240", "signal=USR2@120", "partition=long", "array=0-1%1"):
-        assert f"#SBATCH --{option}" in script
 
 
 def test_a_search_is_continued_and_its_leaders_run_again():
@@ -142,8 +132,9 @@ def test_a_search_is_continued_and_its_leaders_run_again():
 
 
 def test_no_more_jobs_at_once_than_cores_and_memory_allow(monkeypatch):
-    monkeypatch.setattr(scheduling, "cores", lambda: 8)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=100, total=200))
+    monkeypatch.setattr(limits, "cores", lambda: 8)
+    memory = SimpleNamespace(available=100, total=10**10)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
 
     def at_once(memory, threads=1, asked=None):
         return scheduling.jobs_at_once(
@@ -173,7 +164,10 @@ def test_a_resumed_sweep_keeps_its_jobs():
 
 
 @pytest.mark.parametrize("launcher", ["basic", "joblib"])
+@pytest.mark.posix
 def test_a_full_disk_stops_a_sweep_with_one_message(trained, launcher):
+    import resource
+
     def limit(size):
         return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
@@ -187,6 +181,7 @@ def test_a_full_disk_stops_a_sweep_with_one_message(trained, launcher):
     assert_same_run(trained, "s/0")
 
 
+@pytest.mark.posix
 def test_an_interrupted_trial_is_finished_and_counted_once():
     settings = {"env": toy("Slider"), "env.kwargs.wait": 0.003, "total_steps": 600}
     arguments = (

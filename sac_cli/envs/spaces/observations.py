@@ -132,6 +132,10 @@ class ObservationSpec:
         """Of all that is no image."""
         return sum(part.size for part in self.parts if not part.image)
 
+    @property
+    def has_images(self) -> bool:
+        return self.vector_size < self.size
+
     def flatten(self, observation: Any) -> Observation:
         """A new array of shape (size,), or (batch, size) for a batch of observations."""
         first = self.parts[0]

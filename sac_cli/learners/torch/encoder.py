@@ -34,11 +34,14 @@ class _Convolutions(nn.Module):
         )
 
     def forward(self, rows: Tensor) -> Tensor:
-        x = rows[:, self.camera.columns].unflatten(1, self.camera.shape)
+        x = rows[:, self.camera.columns].view(-1, *self.camera.shape)
         x = x.contiguous(memory_format=torch.channels_last)  # Convolutions are faster so.
         (first, *weights, top), (bias, *biases, top_bias) = self.weights, self.biases
         # Pixels count as x / 255 − ½. That is done to the first weights, which are fewer.
-        layers = [(first / 255, bias - first.sum(dim=(1, 2, 3)) / 2), *zip(weights, biases, strict=True)]
+        layers = [
+            (first / 255, bias - first.sum(dim=(1, 2, 3)) / 2),
+            *zip(weights, biases, strict=True),
+        ]
         for (weight, bias), stride in zip(layers, self._strides, strict=True):
             x = functional.conv2d(x, weight, bias, stride).relu_()
         top = top.unflatten(1, x.shape[1:]).permute(0, 2, 3, 1)

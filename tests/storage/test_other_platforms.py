@@ -1,0 +1,89 @@
+"""What Windows, a cluster's file system or a container does differently, simulated."""
+
+import errno
+import itertools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import platformdirs
+import pytest
+
+from sac_cli import RunError, UsageError, train
+from sac_cli.hydra_app.overrides import command
+from sac_cli.storage import files
+from sac_cli.storage.directory import exclusive
+from tests.helpers import BIN, assert_same_run, quick_arguments, quick_train, rows, sh
+
+
+def refuse(monkeypatch, method, when):
+    """As Windows does while another program has the file open."""
+    original = getattr(Path, method)
+
+    def refusing(path, *arguments, **options):
+        if when(path, *arguments):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return original(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, method, refusing)
+
+
+def test_a_scanner_that_looks_at_every_file_changes_nothing(monkeypatch):
+    settings, tries = {"save.every": 100, "buffer_size": 100}, itertools.count()
+    quick_train(out="whole", **settings)
+    refuse(monkeypatch, "replace", lambda *_: next(tries) % 2)
+    refuse(monkeypatch, "unlink", lambda path: path.name.startswith("replay-"))
+    quick_train(out="run", **settings)
+    assert_same_run("whole", "run")
+
+
+def test_a_file_that_stays_open_is_named(monkeypatch):
+    monkeypatch.setattr(files, "_SECONDS_FOR_A_SCANNER", 0.1)
+    refuse(monkeypatch, "replace", lambda _, target: target.name == "best.safetensors")
+    with pytest.raises(RunError, match=r"another program has best\.safetensors open"):
+        quick_train(out="run")
+
+
+def test_a_table_that_is_open_from_a_resume_to_the_end_loses_no_row(trained, monkeypatch):
+    quick_train(out="run", total_steps=250)
+    monkeypatch.setattr(files, "_SECONDS_FOR_A_SCANNER", 0)
+    refuse(monkeypatch, "replace", lambda _, target: target.name == "metrics.csv")
+    refuse(monkeypatch, "open", lambda path, *how: path.name == "metrics.csv" and "ab" in how)
+    assert train(resume="run", total_steps=500)["status"] == "finished"
+    assert rows("run/metrics.whole.csv") == rows(trained / "metrics.csv")
+    assert "all its rows are in metrics.whole.csv" in Path("run/train.log").read_text()
+
+
+@pytest.mark.posix
+@pytest.mark.filterwarnings("ignore:.*flock")
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_without_flock_a_directory_still_has_one_holder(monkeypatch, number):
+    def flock(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    quick_train(out="run", total_steps=5)
+    with exclusive(Path("run").absolute()), pytest.raises(UsageError, match=r"in use.*delete"):
+        train(resume="run", total_steps=10)
+    assert train(resume="run", total_steps=10)["steps"] == 10
+
+
+def test_a_printed_command_can_be_pasted_into_this_platforms_shell(trained):
+    shutil.copytree(trained, run := "l'été & $x (100%)")
+    line = command("sac-eval", {"checkpoint": run, "episodes": 1})
+    env = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    assert b"eturn" in subprocess.check_output(line, shell=True, env=env)
+
+
+def test_a_home_that_cannot_be_written_is_no_obstacle(trained):
+    """It is a file, since permissions do not hold for root."""
+    Path("home").touch()
+    env = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "MPL"))}
+    env |= {"HOME": str(Path("home").absolute()), "NUMBA_CACHE_DIR": str(user_cache())}
+    sh("sac-train", *quick_arguments(), "out=run", env=env)
+    assert Path("run/curves.png").exists()
+
+
+def user_cache():
+    return os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("sac-cli")

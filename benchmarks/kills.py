@@ -1,42 +1,56 @@
 """Kill runs at random moments, resume them, and compare each with a run that was never stopped.
 
-python benchmarks/kills.py > benchmarks/results/kills.csv
+python benchmarks/kills.py [RUNS_A_CASE] > benchmarks/results/kills.csv
+
+One fault in five is a full disk instead: from then on no file of the run may grow. Linux only.
 """
 
 import csv
 import random
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
+from itertools import product
 from pathlib import Path
 
 from safetensors.numpy import load_file
 
 from sac_cli.storage.tables import read_table
 
-TRAIN = Path(sys.executable).parent / "sac-train"
-COMMON = "networks=small batch_size=64 warmup_steps=200 log.every=20 eval.every=500 eval.episodes=1"
+BIN, ROOT = Path(sys.executable).parent, Path(__file__).absolute().parent.parent
 # Saves come so often that a good share of the kills fall inside one.
+COMMON = (
+    "networks=[32,32] batch_size=32 warmup_steps=200 total_steps=3000 buffer_size=700 "
+    "save.every=30 log.every=10 eval.every=500 eval.episodes=1"
+)
 CASES = [
-    "env=Pendulum-v1 total_steps=3000 save.every=25",
-    "env=Pendulum-v1 total_steps=3000 save.every=25 buffer_size=400 algo=sac_v2 env.num=2",
-    "env=Hopper-v5 total_steps=3000 save.every=25",
-    "env=Hopper-v5 total_steps=3000 save.every=25 buffer_size=400 threads=2",
-    "env=Hopper-v5 total_steps=1000 save.every=10 buffer_size=400 backend=torch",
+    "env=Pendulum-v1 buffer_size=1e6",
+    "env=Hopper-v5 algo=sac_v2 threads=2",
+    "env=Hopper-v5 algo=sac_plus n_step=3",
+    "env=Pendulum-v1 algo=sac_plus env.num=3",
+    "env=tests/goals.py:Ending algo=sac_plus",
+    "env=Pendulum-v1 demos=DEMOS update_timing=overlap",
+    "env=Pendulum-v1 observation.history=3 noise_correlation=0.5",
+    "env=CartPole-v1",
+    "env=Hopper-v5 algo=sac_plus backend=torch total_steps=1000 save.every=10",
+    "env=benchmarks/tasks.py:Sized env.kwargs.observations=[16,16,3] total_steps=1e3 save.every=10",
 ]
-RUNS_A_CASE, KILLS_A_RUN = 2, 10
+FAULTS_A_RUN = 31
 
 
 def start(*arguments: object) -> subprocess.Popen[bytes]:
-    return subprocess.Popen([TRAIN, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    command, nowhere = [BIN / "sac-train", *map(str, arguments)], subprocess.DEVNULL
+    return subprocess.Popen(command, stdout=nowhere, stderr=nowhere, cwd=ROOT)
 
 
 def contents(run: Path) -> object:
     """Both checkpoints, and both tables without their clocks."""
     weights = [
         {name: values.tobytes() for name, values in load_file(path).items()}
-        for path in sorted(run.glob("checkpoints/*.safetensors"))
+        for path in sorted(run.glob("checkpoints/[bl]*st.safetensors"))
     ]
     tables = [
         {
@@ -58,39 +72,57 @@ def step_of(run: Path) -> float:
     return max(read_table(run / "metrics.csv", last=1).get("step", []), default=0)
 
 
-def with_kills(
+def with_faults(
     settings: list[str], run: Path, steps: list[int], moments: random.Random
-) -> tuple[int, int]:
-    """Returns the kills that hit a live process, and how many left a file half written."""
-    kills = in_writes = 0
-    for attempt, step in enumerate(steps):
-        process = start(f"resume={run}") if attempt else start(*settings, f"out={run}")
-        while process.poll() is None and (attempts(run) <= attempt or step_of(run) < step):
+) -> Counter[str]:
+    """Counts only those that ended a live process."""
+    counts, resume = Counter[str](), [f"resume={run}", "trust=true"]
+    for number, step in enumerate(steps):
+        before = attempts(run)
+        process = start(*resume) if number else start(*settings, f"out={run}")
+        while process.poll() is None and (attempts(run) <= before or step_of(run) < step):
             time.sleep(0.005)
         time.sleep(moments.uniform(0, 0.03))
+        if number % 5 == 4 and process.poll() is None:
+            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (moments.randrange(20_000),) * 2)
+            counts["full_disks"] += process.wait() == 1
+            continue
         killed_at = time.time()
         process.kill()
-        kills += process.wait() < 0
-        in_writes += any(killed_at - p.stat().st_mtime < 0.5 for p in run.rglob(".*.partial"))
-    start(f"resume={run}").wait()
-    return kills, in_writes
+        counts["kills"] += process.wait() < 0
+        partial = run.rglob(".*.partial")
+        counts["kills_inside_a_write"] += any(killed_at - p.stat().st_mtime < 0.5 for p in partial)
+    start(*resume).wait()
+    return counts
 
 
-def main() -> None:
-    table, moments = csv.writer(sys.stdout, lineterminator="\n"), random.Random(0)
-    table.writerow(["settings", "seed", "kills", "kills_inside_a_write", "identical"])
-    for case in CASES:
-        total = int(case.partition("total_steps=")[2].split()[0])
-        for seed in range(RUNS_A_CASE):
-            with tempfile.TemporaryDirectory() as scratch:
-                whole, broken = Path(scratch, "whole"), Path(scratch, "broken")
-                settings = [*COMMON.split(), *case.split(), f"seed={seed}"]
-                start(*settings, f"out={whole}").wait()
-                steps = [0, *sorted(moments.sample(range(total * 9 // 10), KILLS_A_RUN - 1))]
-                counts = with_kills(settings, broken, steps, moments)
-                table.writerow([case, seed, *counts, contents(whole) == contents(broken)])
-                sys.stdout.flush()
+def record_demonstrations(folder: Path) -> None:
+    (folder / "rest.py").write_text("def control(_): return 0.1")
+    arguments = "env=Pendulum-v1", "controller=rest.py:control", "episodes=2", "record=demos"
+    subprocess.run([BIN / "sac-eval", *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def main(runs_a_case: int = 4) -> None:
+    table, counted = (
+        csv.writer(sys.stdout, lineterminator="\n"),
+        ["kills", "kills_inside_a_write", "full_disks"],
+    )
+    table.writerow(["settings", "seed", *counted, "identical"])
+    for seed, case in product(range(runs_a_case), CASES):
+        with tempfile.TemporaryDirectory() as scratch:
+            whole, broken = Path(scratch, "whole"), Path(scratch, "broken")
+            if "DEMOS" in case:
+                record_demonstrations(Path(scratch))
+            settings = f"{COMMON} {case} seed={seed}".replace("DEMOS", f"{scratch}/demos").split()
+            assert start(*settings, f"out={whole}").wait() == 0
+            moments, last = random.Random(f"{seed} {case}"), int(step_of(whole)) * 9 // 10
+            steps = [0, *sorted(moments.sample(range(last), FAULTS_A_RUN - 1))]
+            counts = with_faults(settings, broken, steps, moments)
+            table.writerow(
+                [case, seed, *(counts[k] for k in counted), contents(whole) == contents(broken)]
+            )
+            sys.stdout.flush()
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -68,6 +68,7 @@ class Sized(gym.Env[Any, Any]):
         )
         box = gym.spaces.Box(-1, 1, (actions,))
         self.action_space = gym.spaces.Discrete(choices) if choices else box
+        self.observation_space.seed(0)
         self._seen, self._wait = [self.observation_space.sample() for _ in range(201)], wait
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A one-node Slurm cluster, and a sweep on it: testbeds/slurm.sh FOLDER
-# On Debian 12, as root, with sac-train and the slurm extra. It takes about five minutes.
+# On Debian 12, as root, with sac-train and the slurm extra. It takes about a quarter of an hour, nearly all of it waiting.
 set -euo pipefail
 repository=$(realpath "$(dirname "$0")/..")
 mkdir -p "$1" && cd "$(mktemp -d -p "$(realpath "$1")")"

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -26,9 +27,10 @@ def in_an_empty_directory(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_curves(request, monkeypatch):
-    """Drawing takes longer than a short run. Commands, and tests marked `draws`, still draw."""
+    """Drawing takes longer than a short run, so only tests that are marked `draws` do it."""
     if not request.node.get_closest_marker("draws"):
         monkeypatch.setattr("sac_cli.reports.plots.draw_run", lambda _: None)
+        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "startup"), prepend=os.pathsep)
 
 
 @pytest.fixture(params=["fused", "torch"])

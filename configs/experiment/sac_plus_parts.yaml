@@ -10,21 +10,21 @@ grids:
     total_steps: 5e4  # Long enough for the ant to walk
     eval.episodes: 5  # To keep it cheap
   - <<: *recipe
-    critic.batch_norm: "false"
+    critic.batch_norm: "false"  # Layers instead
     critic.layer_norm: "true"  # The usual alternative
   - <<: *recipe
-    networks.batch_norm: "false"
+    networks.batch_norm: "false"  # A plain policy
   - <<: *recipe
-    policy_tau: "null"
+    policy_tau: "null"  # Act with the latest policy
   - <<: *recipe
     alpha.entropy_per_action: -1  # The papers'
   - <<: *recipe
     policy_interval: 1  # The papers'
   - <<: *recipe
-    critic.bins: "null"
+    critic.bins: "null"  # One Q value
     reward_scale: 0.01  # The same objective, at a size that a plain Q value reaches quickly
     alpha.value: 0.01  # In proportion
   - <<: *recipe
-    normalise.observations: "false"
+    normalise.observations: "false"  # As they come
   - <<: *recipe
     tau: 0.005  # The papers'

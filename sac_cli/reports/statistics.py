@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from scipy import stats
+from scipy.special import stdtr, stdtrit  # scipy.stats takes a second to import.
 
 from sac_cli.reports.formatting import DASH, figure
 
@@ -32,7 +32,7 @@ def score(returns: Sequence[float]) -> Score:
     if count == 1:
         return Score(count, mean, iqm)
     std = stdev(returns)
-    half_width = float(stats.t.ppf((1 + CONFIDENCE) / 2, count - 1)) * std / math.sqrt(count)
+    half_width = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2)) * std / math.sqrt(count)
     return Score(count, mean, iqm, std, mean - half_width, mean + half_width)
 
 
@@ -42,5 +42,9 @@ def welch_p(first: Score, second: Score) -> float | None:
         return None
     if first.std == second.std == 0:
         return float(first.mean == second.mean)
-    samples = first.mean, first.std, first.count, second.mean, second.std, second.count
-    return float(stats.ttest_ind_from_stats(*samples, equal_var=False).pvalue)
+    one, other = first.std / math.sqrt(first.count), second.std / math.sqrt(second.count)
+    error = math.hypot(one, other)
+    freedom = 1 / (
+        (one / error) ** 4 / (first.count - 1) + (other / error) ** 4 / (second.count - 1)
+    )
+    return 2 * float(stdtr(freedom, -abs(first.mean - second.mean) / error))

@@ -30,6 +30,7 @@ from tests.helpers import (
 )
 
 
+@pytest.mark.draws
 def test_a_run_leaves_its_directory_and_ends_with_the_command_to_paste():
     stdout = sh("sac-train", *quick_arguments()).stdout
     (run,) = Path("outputs/Pendulum-v1").iterdir()

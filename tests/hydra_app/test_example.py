@@ -19,7 +19,6 @@ def test_the_oven_project_runs_from_a_wheel(tmp_path):
     # Without `site`'s .pth files the checkout is not on the path, but the libraries are.
     libraries = [entry for entry in sys.path if entry.endswith("site-packages")]
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *libraries])}
-    env["NUMBA_CACHE_DIR"] = str(tmp_path / "cache")
 
     def run(line, *more):
         script = tmp_path / "site" / "bin" / "sac-train"

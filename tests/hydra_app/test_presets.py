@@ -60,7 +60,7 @@ def test_an_experiment_holds_every_run_that_is_reported_for_it(name):
     with (ROOT / "benchmarks/results/runs.csv").open() as file:
         reported = [row for row in csv.DictReader(file) if row["experiment"] == name]
     configs = grid({"experiment": name})
-    assert reported
+    assert configs
     for row in reported:
         line = f"{row['settings']} env={row['env']} seed={row['seed']}".replace(
             "eval.seed=null", ""

@@ -119,6 +119,7 @@ def test_short_episodes_keep_q_within_the_bins():
     """A reward of 1 is worth 10 at γ = 0.9, although an episode ends after five of them."""
     env = {"env.kwargs": {"terminated": False, "truncated": True}}
     settings = {"gamma": 0.9, "alpha": 0, "lr": 3e-3, "tau": 0.1, "total_steps": 2500}
+    settings["normalise.reward_offset"] = False  # It would take the whole reward.
     quick_train(toy("Constant"), algo="sac_plus", out="run", **env, **settings)
     weights = weights_of("run")
     assert weights["reward.largest_return"] == pytest.approx(10, rel=0.01)
@@ -137,7 +138,7 @@ def test_units_that_are_a_power_of_two_change_no_bit_of_the_networks(backend):
 
 @pytest.mark.parametrize("factor", [1000, 0.001])
 def test_pendulum_is_solved_in_any_units_by_the_checkpoint_and_its_export(factor):
-    train(in_units(factor), algo="sac_plus", total_steps=10_000, out="run")
+    train(in_units(factor), algo="sac_plus", networks="small", total_steps=10_000, out="run")
     policy, env = load_policy("run/checkpoints/last.safetensors"), in_units(factor)()
     seen, total = [], 0
     for seed in range(50):

@@ -15,6 +15,7 @@ from sac_cli.storage.files import read_state
 from sac_cli.training import loop
 from tests.helpers import (
     assert_same_run,
+    goal_task,
     quick_arguments,
     quick_train,
     rows,
@@ -74,10 +75,16 @@ def test_an_episode_that_cannot_be_replayed_begins_anew_and_says_so(env):
     assert after["observations"]["0"]["rows"][1, 1] == pytest.approx(0, abs=0.05)
 
 
-def test_kills_at_random_moments_change_nothing(backend):
-    """A save every few steps, so that many kills fall inside one."""
-    steps = {"fused": 1500, "torch": 500}[backend]
-    settings = {"backend": backend, "total_steps": steps, "buffer_size": 300, "save.every": 20}
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"env": goal_task("Ending"), "algo": "sac_plus", "env.num": 2, "total_steps": 1500},
+        {"env": "CartPole-v1", "observation.history": 2, "backend": "torch", "total_steps": 500},
+    ],
+)
+def test_kills_at_random_moments_change_nothing(case):
+    """A save every few steps, so that many kills fall inside one. benchmarks/kills.py has more."""
+    steps, settings = case["total_steps"], case | {"buffer_size": 300, "save.every": 20}
     quick_train(out="whole", **settings)
     moments = random.Random(0)
     arguments = [*quick_arguments(**settings), "out=run"]
@@ -90,8 +97,8 @@ def test_kills_at_random_moments_change_nothing(backend):
         process.kill()
         process.communicate()
         assert process.returncode
-        arguments = ["resume=run"]
-    sh("sac-train", "resume=run")
+        arguments = ["resume=run", "trust=true"]
+    sh("sac-train", *arguments)
     assert_same_run("whole", "run")
     assert not list(Path("run").rglob("*.partial"))
 

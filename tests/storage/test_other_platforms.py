@@ -76,6 +76,7 @@ def test_a_printed_command_can_be_pasted_into_this_platforms_shell(trained):
     assert b"eturn" in subprocess.check_output(line, shell=True, env=env)
 
 
+@pytest.mark.draws
 def test_a_home_that_cannot_be_written_is_no_obstacle(trained):
     """It is a file, since permissions do not hold for root."""
     Path("home").touch()

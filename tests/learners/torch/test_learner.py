@@ -26,15 +26,14 @@ every_algo = pytest.mark.parametrize("algo", shipped().folders.options("algo"))
 
 @every_algo
 @pytest.mark.parametrize("kept", OWNERS)
-def test_each_loss_moves_only_its_own_parameters(kept, algo, monkeypatch):
+def test_each_loss_reaches_only_its_own_parameters(kept, algo, monkeypatch):
     for name in OWNERS.keys() - {kept}:
         module = categorical if (algo, name) == ("sac_plus", "q_loss") else equations
         loss = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *arguments, loss=loss: 0 * loss(*arguments))
     learner = learner_for("torch", 3, 2, algo=algo, target_interval=2, **SMALL)
-    before = learner.weights()
     learner.update(*random_inputs(np.random.default_rng(0), learner, 3))
-    moved = {n.split(".")[0] for n, now in learner.weights().items() if (now != before[n]).any()}
+    moved = {name.split(".")[0] for name, each in learner.gradients().items() if each.any()}
     assert moved == OWNERS[kept] - ({"value"} if algo != "sac_v1" else set())
 
 

@@ -40,14 +40,14 @@ def sweep(scratch: Path) -> None:
             "sac-train",
             "-m",
             "env=Pendulum-v1",
-            "seed=range(8)",
+            "seed=range(4)",
             f"jobs={jobs}",
             f"out={scratch / name}",
         )
         for jobs, name in ((2, "before"), (1, "serial"), (2, "after"))
     ]
     print(
-        f"Eight Pendulum jobs: {times[1]:.0f} s in turn, {times[0]:.0f} and {times[2]:.0f} s "
+        f"Four Pendulum jobs: {times[1]:.0f} s in turn, {times[0]:.0f} and {times[2]:.0f} s "
         f"two at a time: {times[1] / times[0]:.2f}x and {times[1] / times[2]:.2f}x"
     )
 

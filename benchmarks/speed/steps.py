@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from racing import BIN, HERE, ours, race, show, start
+from width import PLUS, RECIPE
 
 PEERS = ("stable-baselines3", "sbx-rl", "rltools[mkl]", "gymnasium[mujoco]")
 
@@ -31,8 +32,8 @@ def against_peers(task: dict[str, Any], peers: Path) -> None:
 def threads() -> None:
     """The machine's ceiling is what two threads get from products that share nothing."""
     for algo in ("sac_v2", "sac_v1", "sac_plus"):
-        task = LARGE | ({"width": 128, "batch": 128} if algo == "sac_plus" else {})
-        contenders = {f"threads={n}": ours(task, algo=algo, threads=n) for n in (2, 1)}
+        task, own = (PLUS, RECIPE) if algo == "sac_plus" else ({}, {"algo": algo})
+        contenders = {f"threads={n}": ours(LARGE | task, **own, threads=n) for n in (2, 1)}
         show(f"Threads, {algo}, HalfCheetah-v5, on two cores", race(contenders, cores=2))
     ceiling = {f"threads={n}": (BIN / "python", "products", LARGE | {"threads": n}) for n in (2, 1)}
     show("The ceiling: products that share nothing", race(ceiling, cores=2, rounds=12))

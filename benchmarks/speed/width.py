@@ -10,6 +10,7 @@ from racing import BIN, ROOT, TASKS, ours, race
 
 BASE = {"env": f"{TASKS}:Sized", "width": 256, "batch": 256, "lr": 3e-4, "warmup": 320}
 SMALL = {"width": 64, "batch": 100}
+PLUS, RECIPE = {"width": 128, "batch": 128}, {"algo": "sac_plus", "critic.hidden": [256, 256]}
 SLOW = {"env.kwargs.wait": 0.005}
 
 # Each has what differs from the base in the task and in the settings.
@@ -17,14 +18,16 @@ CASES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     **{f"2x{n}": ({"width": n}, {}) for n in (32, 75, 129, 256, 400, 1024)},
     **{f"batch {n}": ({"batch": n}, {}) for n in (32, 333, 2048)},
     **{f"{n} observations": ({}, {"env.kwargs.observations": n}) for n in (3, 376, 1000)},
-    **{algo: ({}, {"algo": algo}) for algo in ("sac_v1", "sac_plus")},
+    "sac_v1": ({}, {"algo": "sac_v1"}),
+    "sac_plus": (PLUS, RECIPE),
+    "sac_plus, 376": (PLUS, RECIPE | {"env.kwargs.observations": 376}),
     "goals": ({"env": f"{ROOT}/tests/goals.py:Dock"}, {}),
     "demonstrations": ({}, {"demos": ...}),
     "history of 8": ({}, {"observation.history": 8}),
     **{f"{n} choices": ({}, {"env.kwargs.choices": n}) for n in (4, 1000)},
     "pixels": ({}, {"env.kwargs.observations": [32, 32, 3], "observation.history": 3}),
     "torch": ({}, {"backend": "torch"}),
-    "torch, sac_plus": ({}, {"backend": "torch", "algo": "sac_plus"}),
+    "torch, sac_plus": (PLUS, RECIPE | {"backend": "torch"}),
     "small, torch": (SMALL, {"backend": "torch"}),
     **{f"small, {n} cheap": (SMALL, {"env.num": n}) for n in (1, 4, 16)},
     **{f"{n} slow": ({}, SLOW | {"env.num": n}) for n in (1, 4, 16)},
@@ -60,8 +63,8 @@ def width(other: Path | None, only: list[str]) -> None:
                 settings.pop("update_timing", None)
                 contenders["other"] = ours(task | {"source": str(other.absolute())}, **settings)
             results = race(contenders, cores=2 if "slow" in name or copies > 1 else 1, rounds=6)
-        dense = results["products"].step * work / 16 / 256**3
-        line = f"{name:24}{results['ours'].step * 1e3:9.2f}{dense * 1e3:9.2f}"
+        dense = f"{results['products'].step * work / 16 / 256**3 * 1e3:.2f}"
+        line = f"{name:24}{results['ours'].step * 1e3:9.2f}{dense * ('plus' not in name):>9}"
         if other:
             ratio = statistics.median(results["other"].ratios)
             line += f"{results['other'].step * 1e3:9.2f}{ratio:8.2f}"

@@ -234,20 +234,6 @@ def compare_recipe(tasks: Tasks) -> None:
         print(f"  {name:42}", *(f"{x:5.2f}" for x in (*values, geometric_mean(values))))
 
 
-def compare_search() -> None:
-    variants = split(read(RESULTS / "recipe_search.csv"), "variant")
-
-    def figures(rows: list[Row]) -> np.ndarray:
-        tasks = split(rows, "env").values()
-        means = [fmean(float(row["mean_of_evaluations"]) for row in task) for task in tasks]
-        return np.array([*means, fmean(float(row["seconds"]) for row in rows)])
-
-    print("\nEach variant of the search over its parent: HalfCheetah, Hopper and the time")
-    for name, rows in variants.items():
-        if parent := rows[0]["parent"]:
-            print(*(f"{x:6.2f}" for x in figures(rows) / figures(variants[parent])), "", name)
-
-
 def main(arguments: list[str]) -> None:
     if len(arguments) == 2 and Path(arguments[1]).is_dir():
         add(arguments[0], Path(arguments[1]))
@@ -259,9 +245,9 @@ def main(arguments: list[str]) -> None:
         print(f"\n{name}")
         for env, groups in tasks.items():
             describe(env, groups)
-    draw("sac_plus_seconds", experiments["sac_plus"], "seconds")
-    compare_recipe(experiments["sac_plus"])
-    compare_search()
+    if len(labels_of(recipe := experiments["sac_plus"])) > 1:
+        draw("sac_plus_seconds", recipe, "seconds")
+        compare_recipe(recipe)
     print("\nStable-Baselines3, every 10000 steps")
     for env, rows in split(read(RESULTS / "stable_baselines3.csv"), "env").items():
         print(f"  {env}: {listed(float(row['return_mean']) for row in rows)}")

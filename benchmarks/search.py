@@ -1,6 +1,6 @@
 """The log of the search for a better sac_plus, in results/search.csv.
 
-sac-train -m config=benchmarks/candidate.yaml env=Ant-v4 n_step=1,2 seed=100,101 out=DIR
+sac-train -m algo=sac_plus env=Ant-v4 n_step=1,2 seed=100,101 out=DIR
 python benchmarks/search.py [DIR]   add the runs below DIR, and print the log
 
 The search keeps to seeds from 100 on, and never sees Walker2d or dm-control.

@@ -118,7 +118,9 @@ def compose_job(
     of_hydra = {key: values.pop(key) for key in hydra_keys}
     config = with_full_paths(Config.from_dict(values))
     _refuse_idle(config, typed, asked)
-    if config.lr_decay.to is not None and config.lr_decay.steps is None:
+    if config.lr_decay.to is None:
+        config = replace(config, lr_decay=replace(config.lr_decay, steps=None))
+    elif config.lr_decay.steps is None:
         # Written down, so that a run which is extended keeps its course.
         steps = max(config.total_steps - config.warmup_steps, 1)
         config = replace(config, lr_decay=replace(config.lr_decay, steps=steps))

@@ -68,6 +68,8 @@ def changes(config: Config) -> Settings:
     ours, usual = typed_form(config.settings()), typed_form(defaults(config.env.id, config.algo))
     if usual["lr_decay.steps"] is None and config.lr_decay.to is not None:
         usual["lr_decay.steps"] = config.total_steps - config.warmup_steps
+    if config.lr_decay.to is None:
+        usual["lr_decay.steps"] = None
     if ours["networks.hidden"] != usual["networks.hidden"]:
         usual["critic.hidden"] = None
     needed = {"env"} | ({"algo"} if config.algo != DEFAULTS["algo"] else set())

@@ -140,7 +140,7 @@ def save(state: State, version: int) -> State:
     trainer["exploration"], trainer["sampler"] = collector["exploration"], trainer.pop("replay")
     added = {"ended": False, "before": np.zeros(0, np.uint8), "after": None}
     trainer["collector"] = {n: e | added for n, e in collector.get("episodes", {}).items()}
-    trainer["buffer"], trainer["history"], trainer["chosen"] = {"origin": 0}, {}, None
+    trainer["buffer"], trainer["history"] = {"origin": 0}, {}
     learner["totals"], learner["latest"] = np.array(window["sums"]), np.zeros(len(window["sums"]))
     start = [*window["start"], learner["updates"] - window["updates"]]
     loop["window"] = {"start": start, "episodes": window["episodes"]}

@@ -17,6 +17,7 @@ from sac_cli.runs.signals import StopRequest
 from sac_cli.sweeps.job import Job, go_file_of
 
 _SECONDS_BETWEEN_QUERIES = 5
+_IF_UNKNOWN = 2_500_000_000  # Bytes, for a task that can be made only on the nodes.
 
 # Each of the launcher's keys that we fill in, and the others by which a user asks for the same.
 _RIVALS = {
@@ -40,7 +41,8 @@ def request(jobs: Sequence[Job], launcher: Mapping[str, Any]) -> dict[str, int]:
 
 def _gigabytes(job: Job) -> int:
     """With a margin, since a job that needs more is killed, and one for the launcher and torch."""
-    return math.ceil(1.25 * job.memory / 2**30) + (1 if job.config.device == "cpu" else 4)
+    memory = job.memory or _IF_UNKNOWN
+    return math.ceil(1.25 * memory / 2**30) + (1 if job.config.device == "cpu" else 4)
 
 
 class LeftRunning(BaseException):
@@ -93,7 +95,7 @@ def has_jobs_of(sweep: Path) -> bool:
     """Whether any are running or queued."""
     if not (ours := _ids(sweep)):
         return False
-    command = ["squeue", "--all", "--noheader", "--format=%F"]
+    command = ["squeue", "--all", "--me", "--noheader", "--format=%F"]
     queue = subprocess.run(command, capture_output=True, text=True, **APART)
     if queue.returncode:
         raise RunError(

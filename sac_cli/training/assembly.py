@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -162,7 +163,8 @@ def make_trainer(
     actor = learning_actor(learner, replay.rows_for_acting(past), exploration)
     if config.update_timing == "episode":  # Compile now, and not within an episode.
         actor(np.zeros((copies, spec.spaces.size)))
-    return (OverlappingTrainer if config.overlaps else Trainer)(
+    overlapping = partial(OverlappingTrainer, asks_the_simulators=bool(goals))
+    return (overlapping if config.overlaps else Trainer)(
         collector=ResumableCollector(envs, spec.spaces, seed),
         exploration=exploration,
         # Random actions would take a trained policy to states that it never meets.

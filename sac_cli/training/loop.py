@@ -83,6 +83,8 @@ class Loop:
                 self._episode()  # It was stopped in the middle of one, or the run ends there.
                 if (step := trainer.step) >= schedule.total_steps and not trainer.collector.ended:
                     break
+            if schedule.overlaps and step >= schedule.total_steps:
+                break  # The last row and evaluation are to come after the last updates.
             if not schedule.overlaps and trainer.owed:
                 self._catch_up()
             if step >= _next(schedule.log_every, self._window.start_step):
@@ -157,7 +159,7 @@ class Loop:
     def conclude(self, write_last: Callable[[], None]) -> None:
         """The last updates, row and evaluation. They are in no save: a longer run would not have
         them yet."""
-        if self.trainer.owed:
+        if self.trainer.owed and not (self.schedule.overlaps and self.stopped_by):
             self._catch_up()
             write_last()
         step = self.trainer.step

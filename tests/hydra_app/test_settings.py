@@ -214,6 +214,7 @@ def test_every_key_has_a_comment_and_is_documented():
     ("typed", "critics"),
     [
         ({}, (256, 256)),
+        ({"lr_decay.to": None}, (256, 256)),
         ({"networks": "small"}, None),
         ({"networks": [9], "critic.hidden": [256, 256]}, (256, 256)),
     ],
@@ -221,3 +222,5 @@ def test_every_key_has_a_comment_and_is_documented():
 def test_networks_sizes_a_recipes_critics_too_and_the_label_repeats_that(typed, critics):
     config = compose({"algo": "sac_plus"} | typed)
     assert config.critic.hidden == critics and compose(changes(config)) == config
+    Path("run.yaml").write_text(dump_yaml(config.to_stored()))
+    assert compose({"config": "run.yaml"}) == config

@@ -1,11 +1,21 @@
+import os
 import time
 from pathlib import Path
 
 import pytest
 
-from sac_cli import train
+from sac_cli import RunError, train
 from sac_cli.training.trainer import Trainer
-from tests.helpers import assert_same_run, quick_train, summary, toy, wait_for
+from tests.goals import Dock
+from tests.helpers import (
+    assert_same_run,
+    quick_train,
+    same_weights,
+    summary,
+    toy,
+    wait_for,
+    weights_of,
+)
 from tests.toys import Slider
 
 
@@ -45,7 +55,34 @@ class Locking(Slider):
 @pytest.mark.parametrize("env", [toy("Slider"), f"{__file__}:Locking"])
 def test_one_copy_gives_the_same_run_in_a_subprocess_and_across_a_resume(env):
     quick_train(env, out="here", update_timing="overlap", **{"env.subprocesses": False})
-    quick_train(env, out="apart", update_timing="overlap", total_steps=290)
+    quick_train(env, out="apart", update_timing="overlap", total_steps=200)
     train(env, resume="apart", total_steps=500)
     assert_same_run("here", "apart")
     assert summary("here")["updates"] == 400
+
+
+@pytest.mark.parametrize("end", [{"total_steps": 200}, {"stop.at_return": -1e9}])
+def test_the_last_checkpoint_is_the_one_that_was_last_evaluated(end):
+    settings = {"env.num": 4, "env.subprocesses": False} | end
+    quick_train(out="run", **settings)
+    assert same_weights(weights_of("run", "last"), weights_of("run", "best"))
+
+
+class Mortal(Dock):
+    taken = 0
+
+    def step(self, action):
+        self.taken += 1
+        if self.taken == 80 and not Path("mended").exists():
+            os._exit(3)
+        return super().step(action)
+
+
+def test_a_simulator_that_dies_while_goals_are_relabelled_leaves_the_run_exact():
+    env, settings = f"{__file__}:Mortal", {"env.num": 2, "total_steps": 200}
+    with pytest.raises(RunError, match="died"):
+        quick_train(env, out="run", **settings)
+    Path("mended").touch()
+    train(env, resume="run")
+    quick_train(env, out="whole", **settings)
+    assert_same_run("whole", "run")

@@ -54,8 +54,13 @@ class TwoThreads:
     def run(self, due: Due) -> None:
         self._runs["alpha"]()
         waiting = [name for name in _NEEDS if _is_due(name, due)]
-        self._helper.submit(self._work, waiting, unfinished := set(waiting))
-        self._work(waiting, unfinished)
+        try:
+            self._helper.submit(self._work, waiting, unfinished := set(waiting))
+            self._work(waiting, unfinished)
+        finally:  # Else Ctrl-C would leave the helper waiting.
+            with self._progress:
+                waiting.clear()
+                self._progress.notify_all()
         with self._progress:
             self._progress.wait_for(lambda: not unfinished)
         if due.move_targets:
@@ -72,12 +77,10 @@ class TwoThreads:
                 if not waiting:
                     return
                 waiting.remove(name := ready()[0])
-            try:
-                self._runs[name]()
-            finally:  # Else Ctrl-C would leave the helper waiting.
-                with self._progress:
-                    unfinished.remove(name)
-                    self._progress.notify_all()
+            self._runs[name]()
+            with self._progress:
+                unfinished.remove(name)
+                self._progress.notify_all()
 
     def close(self) -> None:
         self._helper.shutdown()

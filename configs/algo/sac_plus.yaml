@@ -2,10 +2,10 @@
 algo: sac_plus  # sac_v2 with the recipe below. docs/results.md measures what each part gives
 networks:
   hidden: [128, 128]  # A policy needs little
-  batch_norm: true  # Its steps keep their size in any task
+  batch_norm: true  # As in the critics
 critic:
   hidden: [256, 256]  # The arithmetic goes where it pays
-  batch_norm: true  # Without it the large bodies hardly learn at first
+  batch_norm: true  # What the methods that learn Humanoid soonest have in common
   bins: 64  # Classifying the return is steadier than regressing on it
 normalise:
   observations: true  # So that the task's units do not matter

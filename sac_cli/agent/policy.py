@@ -47,6 +47,14 @@ class Policy:
             raise ValueError("action_mask is for discrete actions, and this policy has none")
         return self.spaces.action.scale(self.act(flat, rng))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The network is closures, which do not pickle."""
+        return vars(self) | {"_network": self.steps[:-2]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._network = numpy_steps.in_turn(state["_network"], self.layout.policy_width)
+
     def reset(self, rows: Sequence[int] | None = None) -> None:
         """Forget the history, as at an episode's start: all of it, or these rows' of a batch."""
         if rows is None:

@@ -1,3 +1,4 @@
+import pickle
 import signal
 import subprocess
 import sys
@@ -65,3 +66,8 @@ def test_a_policy_refuses_observations_that_do_not_fit(trained):
         policy(np.zeros(4))
     with pytest.raises(ValueError, match=r"observation\[2\] is not finite"):
         policy([[0, 0, 0], [0, 0, np.nan]])
+
+
+def test_a_loaded_policy_can_be_sent_to_another_process(trained):
+    policy, seen = load_policy(trained), [0.6, 0.8, -1.0]
+    assert pickle.loads(pickle.dumps(policy))(seen) == policy(seen)

@@ -35,7 +35,6 @@ class SubprocessEnvs:
         make: Any = partial(_make, task, portable_spec(task.env.id))
         if method != "fork":
             make = _pickled(make)
-        self._is_stepping = False
         self._pipes: list[Connection] = []
         self._workers: list[multiprocessing.Process] = []
         try:
@@ -58,18 +57,11 @@ class SubprocessEnvs:
         with _workers_alive():
             for pipe, action in zip(self._pipes, actions, strict=True):
                 pipe.send(action.astype(np.float32).tobytes())
-        self._is_stepping = True
 
     def finish_step(self) -> list[Outcome]:
-        self._await_step()
-        return _raising(self._outcomes)
-
-    def _await_step(self) -> None:
-        if self._is_stepping:
-            self._is_stepping, self._outcomes = False, self._answers(range(self.copies))
+        return _raising(self._answers(range(self.copies)))
 
     def call(self, method: str, arguments: Mapping[int, tuple[Any, ...]]) -> list[Any]:
-        self._await_step()
         with _workers_alive():
             for copy, given in arguments.items():
                 self._pipes[copy].send((method, given))

@@ -17,7 +17,8 @@ class VectorEnv(Protocol):
     copies: int
 
     def start_step(self, actions: Array) -> None:
-        """With an action for each copy. Those in subprocesses take it while the caller goes on."""
+        """With an action for each copy. Those in subprocesses take it while the caller goes on,
+        which must `call` nothing until the step is finished."""
 
     def finish_step(self) -> list[Outcome]: ...
 

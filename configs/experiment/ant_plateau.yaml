@@ -4,7 +4,8 @@ hydra:
   mode: MULTIRUN  # It needs no -m
 grids:
   - &task
-    env: Ant-v4  # With its preset
+    env: Ant-v4  # With the papers' settings
+    algo: sac_v1  # The first paper's
     total_steps: 3e5  # The reference's third row
     seed: 1  # Seed 0 is in full_length
   - <<: *task

@@ -5,3 +5,4 @@ hydra:
   sweeper:
     params:
       env: Humanoid-v4,Ant-v4,Walker2d-v4,Hopper-v4,HalfCheetah-v4
+      algo: sac_v1  # The first paper's

@@ -1,14 +1,11 @@
 # @package _global_
-# Each small task with its preset, on seeds that were not used to tune it.
+# Each small task with its preset, on five seeds that were not used to tune it.
 hydra:
   mode: MULTIRUN  # It needs no -m
 grids:
-  - env: Swimmer-v5
-  - env: BipedalWalker-v3,LunarLanderContinuous-v3
-    seed: 0,1,2  # Three seeds
+  - env: BipedalWalker-v3,Swimmer-v5,LunarLanderContinuous-v3,MountainCarContinuous-v0
+    seed: range(5)  # So that one unlucky start does not decide
   - env: Reacher-v5
-    seed: 1,2,3  # Seed 0 was used to tune it
+    seed: range(1,6)  # Seed 0 was used to tune it
   - env: InvertedPendulum-v5,InvertedDoublePendulum-v5
-    seed: 0,1,2  # Three seeds
-  - env: MountainCarContinuous-v0
-    seed: range(5)  # Five, since one unlucky start would fail it
+    seed: range(5)  # As above

@@ -18,6 +18,7 @@ grids:
     target_interval: 1000  # As in the first paper
   - &pendulum
     env: InvertedDoublePendulum-v5  # Episodes end with a fall
+    algo: sac_v1  # As on the cheetah
     tau: 0.0005,0.005,0.05,1  # As above
     seed: range(5)  # Five seeds
     total_steps: 12000  # About when the preset has solved it

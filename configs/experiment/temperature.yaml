@@ -13,6 +13,7 @@ grids:
     eval.every: 5000  # Six points
     eval.episodes: 2  # They are long, and alike
   - env: InvertedDoublePendulum-v5
+    algo: sac_v1  # As on the cheetah
     alpha: 0,0.05,0.2,1,5,25,learned  # Against a reward of about 9 a step
     seed: range(5)  # Five seeds
     total_steps: 12000  # About when the preset has solved it

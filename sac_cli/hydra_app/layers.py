@@ -18,6 +18,7 @@ from sac_cli.config.schema import (
     OBJECTIVE_KEYS,
     Settings,
     check_key,
+    flatten,
     is_known,
 )
 from sac_cli.config.shorthands import expand
@@ -190,10 +191,23 @@ def defaults(
         presets = [p for p in presets if _is_meant_for(p, env_id, project)]
     task = next((t for t in (name, name.rpartition("-v")[0]) if t in presets), None)
     preset = (project.option("env", task) if task else {}) | (preset or {})
+    preset = _for_algorithm(preset, algo, project)
     recipe = _recipe(algo or preset.get("algo"), project)
     if "algo" in preset and algo in (None, preset["algo"]):  # Then it has tuned that recipe.
         recipe = overlaid(recipe, {key: value for key, value in preset.items() if key != "algo"})
     return DEFAULTS | preset | recipe | {"env.id": env_id}
+
+
+def _for_algorithm(preset: Settings, algo: object, project: Project) -> Settings:
+    """A preset that is tuned for one algorithm may have other settings for the rest."""
+    own = dict(preset)
+    others = own.pop("otherwise", None)
+    if not isinstance(others, dict | None):
+        raise UsageError("A preset's otherwise is a section. Put settings under it, or remove it.")
+    if others is None or algo in (None, own.get("algo")):
+        return own
+    task = {key: value for key, value in own.items() if key.startswith("env.")}
+    return task | expand(flatten(others), project.option)
 
 
 def overlaid(beneath: Settings, above: Settings) -> Settings:

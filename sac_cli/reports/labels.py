@@ -72,7 +72,9 @@ def changes(config: Config) -> Settings:
         usual["lr_decay.steps"] = None
     if ours["networks.hidden"] != usual["networks.hidden"]:
         usual["critic.hidden"] = None
-    needed = {"env"} | ({"algo"} if config.algo != DEFAULTS["algo"] else set())
+    needed = {"env"}
+    if {DEFAULTS["algo"], defaults(config.env.id, None)["algo"]} != {config.algo}:
+        needed.add("algo")
     if any(ours.get(key) != usual.get(key) for key in ours | usual if key.startswith("alpha")):
         needed |= {key for key in ours if key.startswith("alpha")} - _TARGETS
     if config.init:  # They would else come from the checkpoint.

@@ -1,13 +1,16 @@
 import csv
 import shlex
+from pathlib import Path
 
 import gymnasium as gym
 import pytest
 
-from sac_cli.config.schema import DEFAULTS
+from sac_cli.config.schema import DEFAULTS, flatten
+from sac_cli.hydra_app.folders import Folders
 from sac_cli.hydra_app.layers import compose
 from sac_cli.hydra_app.overrides import single_values, split
-from sac_cli.hydra_app.project import shipped
+from sac_cli.hydra_app.project import Project, shipped
+from sac_cli.reports.labels import repeat_command
 from tests.helpers import ROOT, grid, quick_train
 
 PRESETS = {task: shipped().option("env", task) for task in shipped().folders.options("env")}
@@ -17,13 +20,14 @@ PAPERS = ("Hopper", "Walker2d", "HalfCheetah", "Ant", "Humanoid")
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_preset_holds_only_differences_and_serves_every_version(task):
-    preset, base = shipped().option("env", task), DEFAULTS
-    assert all(base[key] != value for key, value in preset.items())
+    own = dict(PRESETS[task])
+    for_others = flatten(own.pop("otherwise", {}))
     versions = [env for env in gym.registry if env.startswith(f"{task}-v")]
     assert versions
-    for env in versions:
-        settings = compose({"env": env}).settings()
-        assert {key: settings[key] for key in preset} == preset
+    for preset, typed in ((own, {}), (for_others, {"algo": "sac_v2"})):
+        assert all(DEFAULTS[key] != value for key, value in preset.items())
+        for env in versions:
+            assert preset.items() <= compose({"env": env} | typed).settings().items()
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -44,10 +48,34 @@ def test_a_packages_preset_is_found_by_its_name_or_its_id_and_serves_no_namesake
 
 
 @pytest.mark.parametrize("task", PAPERS)
-def test_the_papers_tasks_keep_the_papers_settings(task):
+def test_a_papers_algorithm_has_the_papers_settings_and_the_recipe_its_own(task):
     warmup = 10_000 if task in ("HalfCheetah", "Ant") else 1_000
     papers = {"total_steps": 1_000_000, "warmup_steps": warmup}
-    assert DEFAULTS | shipped().option("env", task) == DEFAULTS | papers
+    for algo, settings in (("sac_v1", papers), ("sac_plus", {"total_steps": 1_000_000})):
+        without_preset = compose({"env": "HumanoidStandup-v4", "algo": algo} | settings).settings()
+        with_it = compose({"env": f"{task}-v4", "algo": algo}).settings()
+        assert with_it == without_preset | {"env.id": f"{task}-v4"}
+
+
+@pytest.mark.parametrize("algo", ["sac_v1", "sac_v2", "sac_plus"])
+@pytest.mark.parametrize("task", TASKS)
+def test_a_reports_command_repeats_a_run_whichever_algorithm_the_preset_names(task, algo):
+    config = compose({"env": task, "algo": algo})
+    typed = shlex.split(repeat_command(config, [0]))[1:]
+    assert compose(single_values(split(typed))) == config
+
+
+def test_a_preset_of_ones_own_keeps_its_task_with_another_algorithm():
+    Path("conf/env").mkdir(parents=True)
+    Path("conf/env/light.yaml").write_text(
+        "# @package _global_\nenv: {id: Pendulum-v1, kwargs: {g: 2}}\nalgo: sac_plus\ngamma: 0.9\n"
+        "otherwise: {networks: large, alpha: 0.1}"
+    )
+    project = Project(Folders([Path("conf").absolute()]))
+    own, other = (compose({"env": "light"} | a, project) for a in ({}, {"algo": "sac_v1"}))
+    assert (own.gamma, own.alpha.learned, own.env.kwargs) == (0.9, True, {"g": 2})
+    assert (other.gamma, other.alpha.value, other.env.kwargs) == (0.99, 0.1, {"g": 2})
+    assert other.networks.hidden == (512, 512, 512)
 
 
 def test_a_task_whose_name_only_starts_alike_gets_no_preset():

@@ -1,7 +1,8 @@
 """Runs that earlier code wrote, one for each format version. Never write them anew.
 
 Beside each, later.json has what the release that wrote it made of it: `sac-eval`'s
-returns, and the tables and one weight after resuming to step 450.
+returns, and the tables and one weight after a resume. From format 3 on, store.py writes one for
+each kind of agent.
 """
 
 import json
@@ -19,8 +20,7 @@ from sac_cli.storage import migration
 from sac_cli.storage.directory import RunDirectory
 from tests.helpers import rows, sh, summary, weights_of
 from tests.replay.stories import GAMMA, buffer_for, contents
-
-STORED = Path(__file__).parent / "stored"
+from tests.storage.store import STORED, behaviour
 
 
 @pytest.fixture(params=[1, 2])
@@ -70,6 +70,16 @@ def test_it_resumes_as_the_release_that_wrote_it_would_have(run):
                     float(cell or "nan"), rel=1e-3, nan_ok=True
                 )
     np.testing.assert_allclose(weights_of(run)["q1.1.weight"], later["q1.1.weight"], atol=1e-4)
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("format_[3-9]/*")), ids=lambda run: run.name)
+def test_each_kind_of_agent_is_reported_scores_and_resumes_as_it_did(stored):
+    run = Path(shutil.copytree(stored, "run"))
+    (result,) = find_results([run])
+    assert result.final_return == summary(run)["final_return"]
+    later, now = json.loads((run / "later.json").read_text()), behaviour(run)
+    for name, values in later.items():
+        assert now[name] == pytest.approx(values, rel=1e-3, abs=1e-4), name
 
 
 def test_old_segments_keep_terminations_and_time_outs_of_every_copy():

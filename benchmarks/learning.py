@@ -15,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -33,12 +33,15 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#9
 # What to call the group that changes nothing, where that is not "algo=sac_v1".
 UNCHANGED = {
     "discrete": "the preset",
+    "sac_plus_elsewhere": "algo=sac_plus",
     "sac_plus_longer": "algo=sac_plus",
     "sac_plus_parts": "the recipe",
-    "sac_plus_small_tasks": "algo=sac_plus",
+    "small_tasks": "the preset",
     "target_smoothing": "tau=0.005",
     "temperature": "alpha=learned",
 }
+# How each published source is drawn, and what a legend calls it.
+MARKS = {"reference": ("ks", "the reference"), "FlashSAC": ("k^", "FlashSAC")}
 
 Row = dict[str, str]
 
@@ -53,9 +56,15 @@ class Group:
     returns: np.ndarray
     seconds: np.ndarray
 
-    def seconds_to(self, goal: float) -> float:
-        """Until the first evaluation at which the mean over the seeds has reached the goal."""
-        return min(self.seconds.mean(0)[self.returns.mean(0) >= goal], default=math.inf)
+    def minutes_to(self, goal: float) -> list[float]:
+        """For each seed, until its first evaluation that reaches the goal."""
+        pairs = zip(self.seconds, self.returns, strict=True)
+        return [min(seconds[returns >= goal], default=math.inf) / 60 for seconds, returns in pairs]
+
+    def slumps(self, after: int) -> np.ndarray:
+        """For each seed and later evaluation, whether it is below half of the best so far."""
+        best = np.maximum.accumulate(self.returns, axis=1)
+        return (self.returns < best / 2)[:, self.steps > after]
 
 
 Tasks = dict[str, list[Group]]
@@ -148,10 +157,18 @@ def published(env: str, until: float) -> list[Row]:
     return [row for row in rows if row["env"] == env and int(row["step"]) <= until]
 
 
+def draw_published(axes: Axes, env: str, until: float, source: str) -> None:
+    rows, (mark, label) = split(published(env, until), "source").get(source, []), MARKS[source]
+    for row in rows:
+        point = int(row["step"]), float(row["mean"]), float(row["std"] or 0)
+        axes.errorbar(*point, fmt=mark, capsize=4 if row["std"] else 0, label=label)
+
+
 def draw_panel(axes: Axes, env: str, groups: list[Group], against: str, labels: list[str]) -> None:
     colours = dict(zip(labels, COLOURS * len(labels), strict=False))
     for group in groups:
-        x = group.steps if against == "steps" else group.seconds.mean(0)
+        seconds = group.seconds.mean(0)
+        x = {"steps": group.steps, "seconds": seconds, "minutes": seconds / 60}[against]
         mean, colour = group.returns.mean(0), colours[group.label]
         axes.plot(x, mean, color=colour, label=group.label, marker="." if len(x) < 30 else None)
         if len(group.runs) > 1:
@@ -159,9 +176,8 @@ def draw_panel(axes: Axes, env: str, groups: list[Group], against: str, labels: 
             axes.fill_between(x, mean - std, mean + std, color=colour, alpha=0.15, linewidth=0)
     if against == "steps":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        for row in split(published(env, groups[0].steps[-1]), "source").get("reference", []):
-            point = int(row["step"]), float(row["mean"]), float(row["std"] or 0)
-            axes.errorbar(*point, fmt="ks", capsize=4, label="the reference")
+        for source in MARKS if "algo=sac_plus" in " ".join(labels) else ["reference"]:
+            draw_published(axes, env, max(group.steps[-1] for group in groups), source)
     axes.set_title(env, loc="left")
     axes.set_xlabel(against)
     axes.xaxis.set_major_locator(MaxNLocator(5))
@@ -180,7 +196,8 @@ def draw(name: str, tasks: Tasks, *against: str) -> None:
         axes = figure.add_subplot(rows, columns, index)
         draw_panel(axes, env, groups, axis, labels_of(tasks))
         legend |= dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
-    order = [label for label in (*labels_of(tasks), "the reference") if label in legend]
+    others = (label for _, label in MARKS.values())
+    order = [label for label in (*labels_of(tasks), *others) if label in legend]
     handles = [legend[label] for label in order]
     figure.legend(handles, order, loc="outside lower center", ncols=3, frameon=False)
     figure.supylabel("evaluation return", fontsize="medium")
@@ -219,19 +236,17 @@ def describe(env: str, groups: list[Group]) -> None:
         print(f"  {env} {row['source']} at {row['step']}: {row['mean']} ± {row['std'] or '?'}")
 
 
-def compare_recipe(tasks: Tasks) -> None:
-    ratios = defaultdict(list)
-    for groups in tasks.values():
-        plus, base = (next(g for g in groups if algo in g.label) for algo in ("sac_plus", "sac_v2"))
-        goal, seconds = base.returns.mean(0)[-1], base.seconds.mean(0)[-1]
-        reached = plus.seconds_to(goal)
-        ratios["return"].append(plus.returns.mean(0)[-1] / goal)
-        ratios["seconds of the run"].append(plus.seconds.mean(0)[-1] / seconds)
-        ratios["seconds to sac_v2's return, over its run"].append(reached / seconds)
-        ratios["the same, over its first time there"].append(reached / base.seconds_to(goal))
-    print("\nsac_plus over sac_v2:", ", ".join(tasks), "and the geometric mean")
-    for name, values in ratios.items():
-        print(f"  {name:42}", *(f"{x:5.2f}" for x in (*values, geometric_mean(values))))
+def describe_recipe(experiments: dict[str, Tasks]) -> None:
+    """Only its runs are drawn against minutes: the baseline's are from a faster machine."""
+    tasks = {
+        env: [group for group in groups if "sac_plus" in group.label]
+        for env, groups in experiments["sac_plus"].items()
+    }
+    draw("sac_plus_minutes", tasks, "minutes")
+    print("\nMinutes to 5,000 on Humanoid:", listed(tasks["Humanoid-v4"][0].minutes_to(5000)))
+    for env, groups in experiments.get("sac_plus_longer", {}).items():
+        for slumps in (group.slumps(after=100_000) for group in groups):
+            print(f"{env}: {slumps.sum()} of {slumps.size} evaluations are below half of the best")
 
 
 def main(arguments: list[str]) -> None:
@@ -245,9 +260,7 @@ def main(arguments: list[str]) -> None:
         print(f"\n{name}")
         for env, groups in tasks.items():
             describe(env, groups)
-    if len(labels_of(recipe := experiments["sac_plus"])) > 1:
-        draw("sac_plus_seconds", recipe, "seconds")
-        compare_recipe(recipe)
+    describe_recipe(experiments)
     print("\nStable-Baselines3, every 10000 steps")
     for env, rows in split(read(RESULTS / "stable_baselines3.csv"), "env").items():
         print(f"  {env}: {listed(float(row['return_mean']) for row in rows)}")

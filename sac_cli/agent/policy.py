@@ -26,12 +26,16 @@ class Policy:
     def __init__(self, spec: AgentSpec, weights: Weights, own: "OwnEncoder | None" = None) -> None:
         self.spaces = spec.spaces.deployed()
         self.layout = Layout(self.spaces, spec.inputs.history)
-        layers, action = steps.acting_layers(spec, weights, self.layout, own), self.spaces.action
-        self.steps: list[steps.Step] = [*layers, steps.Sample(action), steps.Rescale(action)]
-        self._network = numpy_steps.in_turn(layers, self.layout.policy_width)
+        self._layers = steps.acting_layers(spec, weights, self.layout, own)
+        last = steps.Sample(self.spaces.action), steps.Rescale(self.spaces.action)
+        self.steps: list[steps.Step] = [*self._layers, *last]
+        self._build_network()
         self.needs_mask = MASKED in weights and bool(weights[MASKED][0])
         self._withheld = [part for part in spec.spaces.observation.parts if part.critic_only]
         self._history: History | None = None
+
+    def _build_network(self) -> None:
+        self._network = numpy_steps.in_turn(self._layers, self.layout.policy_width)
 
     def __call__(self, observation: Any, *, rng: Rng = None, action_mask: Any = None) -> Any:
         """The deterministic action, or with `rng` one sampled from the policy."""
@@ -49,11 +53,11 @@ class Policy:
 
     def __getstate__(self) -> dict[str, Any]:
         """The network is closures, which do not pickle."""
-        return vars(self) | {"_network": self.steps[:-2]}
+        return vars(self) | {"_network": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._network = numpy_steps.in_turn(state["_network"], self.layout.policy_width)
+        self._build_network()
 
     def reset(self, rows: Sequence[int] | None = None) -> None:
         """Forget the history, as at an episode's start: all of it, or these rows' of a batch."""

@@ -55,17 +55,15 @@ def test_losses_and_gradients_agree_for_any_shape(
     hidden, critic, observation_size, action_size, **settings
 ):
     settings["critic.hidden"] = critic
-    if (
-        settings["algo"] == "sac_plus"
-    ):  # A normalised unit with one input has no gradient to compare.
+    if settings["algo"] == "sac_plus":
+        # A normalised unit with one input has no gradient to compare.
         hidden, observation_size = [max(n, 7) for n in hidden], max(observation_size, 3)
         settings["batch_size"] = max(settings["batch_size"], 9)
     settings |= {"networks": hidden, "reward_scale": 2.5}
     try:
         compare_one_update(observation_size, action_size, **settings)
-    except (
-        AssertionError
-    ):  # Rounding may put a unit on either side of a ReLU's kink, but not twice.
+    except AssertionError:
+        # Rounding may put a unit on either side of a ReLU's kink, but not twice.
         compare_one_update(observation_size, action_size, draw=1, **settings)
 
 

@@ -102,7 +102,7 @@ def test_old_segments_keep_terminations_and_time_outs_of_every_copy():
 
 
 def test_an_earlier_config_repeats_its_own_recipe():
-    stored = RunDirectory(Path(__file__).parent / "stored" / "format_2")
+    stored = RunDirectory(STORED / "format_2")
     again, then = (
         compose({"config": str(stored.config)}).settings(),
         stored.read_config().settings(),

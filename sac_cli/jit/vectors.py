@@ -53,6 +53,25 @@ def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
     )
 
 
+def _joined(builder: Any, vectors: list[Any]) -> Any:
+    """One after the other. Their number is a power of two."""
+    while len(vectors) > 1:
+        lanes = list(range(2 * vectors[0].type.count))
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [_shuffle(builder, *pair, lanes) for pair in pairs]
+    return vectors[0]
+
+
+def _splat(builder: Any, value: Any, width: int) -> Any:
+    one = builder.insert_element(ir.Constant(ir.VectorType(_F32, 1), None), value, _I32(0))
+    return _shuffle(builder, one, one, [0] * width)
+
+
+def _addresses(context: Any, builder: Any, kind: Any, matrix: Any, rows: Any, column: Any) -> Any:
+    each = cgutils.unpack_tuple(builder, rows)
+    return [_address(context, builder, kind, matrix, row, column) for row in each]
+
+
 @_operation
 def load(_: Any, matrix: Any, row: Any, column: Any, width: Any) -> Any:
     """matrix[row, column : column + width]"""
@@ -71,6 +90,64 @@ def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
         _store(builder, _address(context, builder, matrix, *args[:3]), args[3])
 
     return types.void(matrix, _INDEX, _INDEX, vector), emit
+
+
+@_operation
+def tile_rows(_: Any, first: Any, last: Any, height: Any) -> Any:
+    """So many row numbers from the first. Any past the last repeat it."""
+    kind = types.UniTuple(_INDEX, height.literal_value)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        later = (builder.add(args[0], _I64(offset)) for offset in range(1, len(kind)))
+        rows = (builder.select(builder.icmp_signed("<", r, args[1]), r, args[1]) for r in later)
+        return context.make_tuple(builder, kind, [args[0], *rows])
+
+    return kind(_INDEX, _INDEX, height), emit
+
+
+@_operation
+def load_tile(_: Any, matrix: Any, rows: Any, column: Any, width: Any) -> Any:
+    """matrix[rows, column : column + width], row after row."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        starts = _addresses(context, builder, matrix, *args[:3])
+        return _joined(builder, [_load(builder, start, width.literal_value) for start in starts])
+
+    return _Vector(len(rows) * width.literal_value)(matrix, rows, _INDEX, width), emit
+
+
+@_operation
+def store_tile(_: Any, matrix: Any, rows: Any, column: Any, tile: Any) -> Any:
+    """The reverse of `load_tile`."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        width = tile.width // len(rows)
+        for i, start in enumerate(_addresses(context, builder, matrix, *args[:3])):
+            lanes = list(range(i * width, (i + 1) * width))
+            _store(builder, start, _shuffle(builder, args[3], args[3], lanes))
+
+    return types.void(matrix, rows, _INDEX, tile), emit
+
+
+@_operation
+def splat_tile(_: Any, matrix: Any, rows: Any, column: Any, width: Any) -> Any:
+    """A tile whose columns are all matrix[rows, column]."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        entries = map(builder.load, _addresses(context, builder, matrix, *args[:3]))
+        return _joined(builder, [_splat(builder, each, width.literal_value) for each in entries])
+
+    return _Vector(len(rows) * width.literal_value)(matrix, rows, _INDEX, width), emit
+
+
+@_operation
+def repeat(_: Any, vector: Any, height: Any) -> Any:
+    """A tile whose rows are all the vector."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _joined(builder, [args[0]] * height.literal_value)
+
+    return _Vector(height.literal_value * vector.width)(vector, height), emit
 
 
 @_operation
@@ -93,8 +170,7 @@ def splat(_: Any, value: Any, width: Any) -> Any:
     """The value in every lane."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        one = builder.insert_element(ir.Constant(ir.VectorType(_F32, 1), None), args[0], _I32(0))
-        return _shuffle(builder, one, one, [0] * width.literal_value)
+        return _splat(builder, args[0], width.literal_value)
 
     return _Vector(width.literal_value)(types.float32, width), emit
 

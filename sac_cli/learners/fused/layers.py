@@ -8,6 +8,7 @@ padding's weights are zero and so are their gradients, so it stays zero.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,15 +34,25 @@ from sac_cli.state import Array
 Take = Callable[[int, int], Array]
 
 
+class Dense(NamedTuple):
+    """Whether a layer's x, and its d_y, are without the zeros that a ReLU leaves."""
+
+    x: bool
+    d_y: bool
+
+
 class Hidden:
     """y = x W + b. W is kept as (inputs, outputs), so that its rows run along y."""
 
     def __init__(
-        self, inputs: int, outputs: int, strip: int, take: Take, own_strip: int = 0
+        self, inputs: int, outputs: int, strip: int, take: Take, dense: Dense, own_strip: int = 0
     ) -> None:
         """`strip` is that of x, and of y unless it has a narrower one of its own."""
         self.outputs, self.width = outputs, padded(outputs, own_strip or strip)
-        self._product = product_kernel(own_strip or strip)
+        pays = min(inputs, outputs) >= 16  # For compiling one more kernel.
+        self._x_times, self._d_y_times, self._some_d_y_times = (
+            product_kernel(own_strip or strip, pays and each) for each in (*dense, False)
+        )
         weights, biases = take(inputs, self.width), take(1, self.width)
         self._weight, self._d_weight = weights[VALUE], weights[GRADIENT]
         self._bias, self._d_bias = biases[VALUE], biases[GRADIENT, 0]
@@ -49,11 +60,17 @@ class Hidden:
         self.views = {"weight": weights[..., :outputs].mT, "bias": biases[:, 0, :outputs]}
 
     def forward(self, plan: Plan, x: Array, y: Array, finish: int) -> None:
-        plan.call(self._product, x, self._weight, y, finish, self._bias)
+        plan.call(self._x_times, x, self._weight, y, finish, self._bias)
 
-    def backward(self, plan: Plan, x: Array, d_y: Array, d_x: Array, finish: int) -> None:
-        """d_x = d_y Wᵀ. With MASK it goes on back through the ReLU that gave x."""
-        plan.call(self._product, d_y, self._transposed, d_x, finish, x)
+    def backward(
+        self, plan: Plan, x: Array, d_y: Array, d_x: Array, finish: int, every_row: bool
+    ) -> None:
+        """d_x = d_y Wᵀ. With MASK it goes on back through the ReLU that gave x.
+
+        Unless `every_row` has a gradient, many of d_y's are zero.
+        """
+        product = self._d_y_times if every_row else self._some_d_y_times
+        plan.call(product, d_y, self._transposed, d_x, finish, x)
 
     def backward_to_last_inputs(self, plan: Plan, d_y: Array, d_x: Array) -> None:
         """For a first layer: d_x = d_y Wᵀ for only as many of the last inputs as d_x has."""
@@ -63,7 +80,7 @@ class Hidden:
     def weight_gradients(self, plan: Plan, x: Array, d_y: Array, scratch: Array) -> None:
         """d_W = xᵀ d_y, and d_b = the sum of d_y's rows."""
         plan.call(transpose, x, scratch)
-        plan.call(self._product, scratch, d_y, self._d_weight, PLAIN, x)
+        plan.call(self._x_times, scratch, d_y, self._d_weight, PLAIN, x)
         plan.call(column_sums, d_y, self._d_bias)
 
     def backward_from_scalar(
@@ -93,8 +110,8 @@ class Hidden:
 class Normalised(Hidden):
     """z = x W, with columns of unit length. Batch normalisation follows, and b is its offset."""
 
-    def __init__(self, inputs: int, outputs: int, strip: int, take: Take) -> None:
-        super().__init__(inputs, outputs, strip, take)
+    def __init__(self, inputs: int, outputs: int, strip: int, take: Take, dense: Dense) -> None:
+        super().__init__(inputs, outputs, strip, take, dense)
         affine, moments = take(2, self.width), take(2, self.width)
         self.affine, self.d_affine = affine[VALUE], affine[GRADIENT]
         # The running moments have no gradient, so Adam passes over them.
@@ -104,7 +121,7 @@ class Normalised(Hidden):
 
     def weight_gradients(self, plan: Plan, x: Array, d_y: Array, scratch: Array) -> None:
         plan.call(transpose, x, scratch)
-        plan.call(self._product, scratch, d_y, self._d_weight, PLAIN, x)
+        plan.call(self._x_times, scratch, d_y, self._d_weight, PLAIN, x)
 
     def settle(self, plan: Plan) -> None:
         running, latest = self.running_moments.ravel(), self.latest_moments.ravel()
@@ -117,7 +134,7 @@ class Output:
 
     def __init__(self, inputs: int, outputs: int, strip: int, take: Take) -> None:
         self.width = outputs
-        self._product = product_kernel(strip)
+        self._product = product_kernel(strip, False)
         weights, biases = take(outputs, padded(inputs, strip)), take(1, outputs)
         self.weight, self._d_weight = weights[VALUE], weights[GRADIENT]
         self._bias, self._d_bias = biases[VALUE, 0], biases[GRADIENT, 0]
@@ -126,7 +143,9 @@ class Output:
     def forward(self, plan: Plan, x: Array, y: Array, finish: int) -> None:
         plan.call(dot_products, x, self.weight, self._bias, y)
 
-    def backward(self, plan: Plan, x: Array, d_y: Array, d_x: Array, finish: int) -> None:
+    def backward(
+        self, plan: Plan, x: Array, d_y: Array, d_x: Array, finish: int, every_row: bool
+    ) -> None:
         """d_x = d_y W. With MASK it goes on back through the ReLU that gave x."""
         plan.call(self._product, d_y, self.weight, d_x, finish, x)
 

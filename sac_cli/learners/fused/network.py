@@ -20,7 +20,7 @@ from sac_cli.learners.fused.kernels.products import (
     working_matrix,
     zeros,
 )
-from sac_cli.learners.fused.layers import Hidden, Normalised, Output
+from sac_cli.learners.fused.layers import Dense, Hidden, Normalised, Output
 from sac_cli.state import Array
 
 _MANY_OUTPUTS = 48  # So many fill the vectors, and are kept as a hidden layer's are.
@@ -81,9 +81,16 @@ class Network(Parameters):
         )
         super().__init__(name, padded(size, 16))
         self._taken = 0
-        self.hidden = [kind(i, o, strip, self._take) for i, o in hidden]
+        smooth = torso.activation != "relu"
+        spread = smooth or torso.batch_norm or torso.layer_norm
+        self.hidden = [
+            kind(i, o, strip, self._take, Dense(x=smooth or depth == 0, d_y=spread))
+            for depth, (i, o) in enumerate(hidden)
+        ]
         top = inputs, outputs, strip, self._take
-        self.output: Hidden | Output = Hidden(*top, narrow) if is_wide else Output(*top)
+        self.output: Hidden | Output = (
+            Hidden(*top, Dense(x=smooth, d_y=True), narrow) if is_wide else Output(*top)
+        )
         self.layers = [*self.hidden, self.output]
 
     def _take(self, rows: int, columns: int) -> Array:
@@ -186,5 +193,5 @@ class ForwardPass:
             if i:
                 activation = self._activations[i - 1]
                 d_x = d_y[i - 1][: len(x[i])]
-                layer.backward(plan, x[i], d_y[i], d_x, activation.finish_backward)
+                layer.backward(plan, x[i], d_y[i], d_x, activation.finish_backward, to_weights)
                 activation.backward(plan, d_y[i - 1])

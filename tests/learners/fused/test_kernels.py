@@ -22,16 +22,17 @@ def run(kernel, *arguments):
     plan.compile()()
 
 
+@pytest.mark.parametrize("dense", [False, True])
 @pytest.mark.parametrize("strip", [32, 64, 128])
 @given(sizes, sizes, st.integers(1, 3), st.sampled_from([0, 0.3, 1]), st.integers(0, 2))
-def test_product_matches_numpy(strip, rows, depth, strips, density, finish):
+def test_product_matches_numpy(strip, dense, rows, depth, strips, density, finish):
     rng = np.random.default_rng(rows)
     a = rng.standard_normal((rows, depth + 9), np.float32) * (rng.random((rows, 1)) < 0.9)
     a *= rng.random(a.shape) < density
     b = rng.standard_normal((depth, strips * strip), np.float32)
     extra = rng.standard_normal((rows, strips * strip), np.float32)
     guarded = np.full((rows + 2, strips * strip), 7, np.float32)
-    run(products.product_kernel(strip), a, b, guarded[1:-1], finish, extra)
+    run(products.product_kernel(strip, dense), a, b, guarded[1:-1], finish, extra)
     plain = a[:, :depth] @ b
     expected = {
         products.PLAIN: plain,
@@ -60,7 +61,7 @@ def test_subset_sums_match_numpy(rows, depth, strips, masked):
 def test_a_nan_is_not_lost_in_a_relu():
     a, b, out = np.ones((3, 64, 64), np.float32)
     a[5, 9] = np.nan
-    run(products.product_kernel(64), a, b, out, products.ADD_BIAS_AND_RELU, b)
+    run(products.product_kernel(64, False), a, b, out, products.ADD_BIAS_AND_RELU, b)
     assert np.isnan(out).any(axis=1).nonzero()[0].tolist() == [5]
 
 

@@ -52,48 +52,60 @@ def working_matrix(rows: int, columns: int) -> Array:
 
 
 @cache
-def product_kernel(strip: int) -> Kernel:
+def product_kernel(strip: int, dense: bool) -> Kernel:
+    """Its registers hold a tile of the result: a strip of one row, or half a strip of two.
+
+    Two rows share what they load of b, which pays if `a` is `dense`. But they skip only the zeros
+    that both have. The result is the same.
+    """
+    height = 2 if dense else 1
+    width = strip // height
+
     @kernel(MATRIX, MATRIX, MATRIX, INT, MATRIX)
     def product(a: Array, b: Array, out: Array, finish: int, extra: Array) -> None:
         """out = finish(a[:len(out), :len(b)] @ b). The columns of b and out are whole strips."""
-        panel = v.stack_matrix(float32, BLOCK, strip)
-        nonzero = v.stack_matrix(int64, 1, CHUNK)[0]
+        panel = v.stack_matrix(float32, BLOCK, width)
+        nonzero = v.stack_matrix(int64, 1, CHUNK)[0]  # For each tile, at its first row.
         for top in range(0, len(out), CHUNK):
-            rows = min(CHUNK, len(out) - top)
+            end = min(top + CHUNK, len(out))
             for start in range(0, len(b), BLOCK):
                 depth = min(BLOCK, len(b) - start)
                 first, last = start == 0, start + depth == len(b)
-                nonzero[:rows] = -1 if depth == BLOCK else (1 << depth) - 1
-                if start + BLOCK <= a.shape[1]:
-                    for i in range(rows):
-                        v.prefetch(a, top + i + 8, start, BLOCK)
-                        nonzero[i] &= v.nonzero_bits(v.load(a, top + i, start, BLOCK))
-                for column in range(0, out.shape[1] - strip + 1, strip):
+                within = -1 if depth == BLOCK else (1 << depth) - 1
+                can_look = start + BLOCK <= a.shape[1]
+                nonzero[: end - top] = 0 if can_look else within
+                for i in range(end - top if can_look else 0):
+                    v.prefetch(a, top + i + 8, start, BLOCK)
+                    bits = v.nonzero_bits(v.load(a, top + i, start, BLOCK))
+                    nonzero[uint64(i - i % height)] |= bits & within
+                for column in range(0, out.shape[1] - out.shape[1] % strip, width):
                     for k in range(depth):  # Side by side, b's rows do not evict each other.
-                        v.prefetch(b, start + k + 8, column, strip)
-                        v.store(panel, k, 0, v.load(b, start + k, column, strip))
-                    for i in range(top, top + rows):
-                        v.prefetch(a, i + 1, start, BLOCK)
-                        v.prefetch(out, i + 1, column, strip)
-                        if last and finish == MASK:
-                            v.prefetch(extra, i + 1, column, strip)
+                        v.prefetch(b, start + k + 8, column, width)
+                        v.store(panel, k, 0, v.load(b, start + k, column, width))
+                    for i in range(top, end, height):
+                        for ahead in range(i + height, i + 2 * height):
+                            v.prefetch(out, ahead, column, width)
+                            if last and finish == MASK:
+                                v.prefetch(extra, ahead, column, width)
+                        rows = v.tile_rows(i, end - 1, height)
                         if not first:
-                            sums = v.load(out, i, column, strip)
+                            sums = v.load_tile(out, rows, column, width)
                         elif finish in (ADD_BIAS, ADD_BIAS_AND_RELU):
-                            sums = v.load(extra, 0, column, strip)
+                            sums = v.repeat(v.load(extra, 0, column, width), height)
                         else:
                             sums = v.splat(0.0, strip)
                         bits = nonzero[uint64(i - top)]
                         while bits:
                             k = v.lowest_bit(bits)
                             bits &= bits - 1
-                            factor = v.splat(a[uint64(i), uint64(start + k)], strip)
-                            sums = v.multiply_add(factor, v.load(panel, k, 0, strip), sums)
+                            factors = v.splat_tile(a, rows, start + k, width)
+                            terms = v.repeat(v.load(panel, k, 0, width), height)
+                            sums = v.multiply_add(factors, terms, sums)
                         if last and finish == ADD_BIAS_AND_RELU:
                             sums = v.where_positive(sums, sums)
                         elif last and finish == MASK:
-                            sums = v.where_positive(v.load(extra, i, column, strip), sums)
-                        v.store(out, i, column, sums)
+                            sums = v.where_positive(v.load_tile(extra, rows, column, width), sums)
+                        v.store_tile(out, rows, column, sums)
 
     return product
 

@@ -322,7 +322,7 @@ class Run:
         self._code = code
 
     def _end(self, status: str, error: str | None = None) -> Summary:
-        self._writer.flush_finally()
+        self._writer.flush(last_try=True)
         self._writer.close()
         summary = self._write_summary(status, error)
         self._writer.noted(f"Step {self._trainer.step}: {status}. {error or ''}".rstrip())

@@ -96,18 +96,15 @@ class RunWriter(Listener):
     ) -> None:
         Checkpoint(self._config, self._spec, step, weights, score).write(path)
 
-    def flush(self) -> None:
-        for table in self._tables.values():
-            with self._noting_failure(table.path):
-                table.flush(sync=True)
-
-    def flush_finally(self) -> None:
-        """No later try will come, so rows that a file still refuses go into another."""
+    def flush(self, last_try: bool = False) -> None:
+        """At the `last_try`, rows that a file still refuses go into another."""
         for table in self._tables.values():
             with self._noting_failure(table.path):
                 try:
                     table.flush(sync=True)
                 except PermissionError:
+                    if not last_try:
+                        raise
                     copy = table.write_beside()
                     self._note(
                         f"{table.path} cannot be written, so all its rows are in {copy.name}."

@@ -95,6 +95,17 @@ class NoAxis(Dock):
         return float(np.linalg.norm(achieved_goal - desired_goal) < self.reach) - 1
 
 
+class Block(Dock):
+    """As a block to be pushed: it lies still, but for a tremor, unless an action hits it."""
+
+    def __init__(self, hit=0.96, **arguments):
+        super().__init__(**arguments)
+        self.hit = hit
+
+    def step(self, action):
+        return super().step(np.float32([3, 0]) if action[0] > self.hit else 1e-4 * action)
+
+
 class OneFarGoal(Dock):
     """The goal never varies and is never reached, and only reaching it is rewarded."""
 

@@ -90,6 +90,12 @@ class Relabelling:
         return np.vstack([observations, twins]), [*outcomes, *ends]
 
 
+def achieved_column(buffer: ReplayBuffer, entries: slice) -> tuple[NDArray[Any], NDArray[Any], int]:
+    """The rows and the final observations that hold the achieved goal, and where it begins."""
+    column = next(each for each in buffer.observations if each.entries.stop > entries.start)
+    return column.rows, column.final, entries.start - column.entries.start
+
+
 class Hindsight:
     def __init__(
         self,
@@ -126,10 +132,9 @@ class Hindsight:
         )
 
     def _bind(self) -> None:
-        buffer, start = self._buffer, self._relabelling.interface.achieved.start
+        buffer, entries = self._buffer, self._relabelling.interface.achieved
         self._columns = buffer.observations
-        column = next(each for each in self._columns if each.entries.stop > start)
-        stored = column.rows, column.final, start - column.entries.start, buffer.origin[start:]
+        stored = *achieved_column(buffer, entries), buffer.origin[entries]
         ring = buffer.terminated, buffer.truncated, buffer.episode, self._count
         chosen = self._sample.first, self._sample.last, self._drawn
         into = self._goals, self._steps, self._starts, self._achieved, self._desired

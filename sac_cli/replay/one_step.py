@@ -1,4 +1,4 @@
-"""The first transform: each row's own action, reward and discount."""
+"""The transform that gives each row its own action, reward and discount."""
 
 import numpy as np
 from numpy.typing import NDArray

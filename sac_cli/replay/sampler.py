@@ -13,6 +13,7 @@ from sac_cli.replay.buffer import ReplayBuffer
 from sac_cli.state import State
 
 Rows = NDArray[np.intp]
+Ring = NDArray[np.int64]  # What a kernel must know of a buffer to draw from it. Its count is first.
 
 
 class Sample(NamedTuple):
@@ -44,16 +45,14 @@ class Sampler:
         use: str = "replay",
         history: int = 1,
     ) -> None:
-        """A row is not drawn once the first step of its `history` has been overwritten."""
         self._buffer, self._batch, self._transforms = buffer, sample.batch, transforms
         self._draws = RandomBlocks(seed, use, "uniform", sample.first.shape)
-        self._drawn, self._count = np.zeros(len(sample.first)), np.zeros(1, np.int64)
-        ring = self._count, buffer.capacity, (history - 1) * buffer.copies, buffer.size
-        self._choose = bound(_choose, self._drawn, *ring, sample.first)
+        self._drawn, self._ring = np.zeros(len(sample.first)), ring_of(buffer, history)
+        self._choose = bound(_choose, self._drawn, self._ring, sample.first)
 
     def sample(self) -> Batch:
         """The next call overwrites the batch."""
-        self._drawn[...], self._count[0] = self._draws.next(), self._buffer.count
+        self._drawn[...], self._ring[0] = self._draws.next(), self._buffer.count
         self._choose()
         for transform in self._transforms:
             transform()
@@ -66,11 +65,18 @@ class Sampler:
         self._draws.load_state(state)
 
 
-def _choose(
-    drawn: NDArray[np.float64], count: Rows, capacity: int, spoilt: int, size: int, rows: Rows
-) -> None:
-    stored = count[0] if count[0] <= capacity else capacity - spoilt
-    oldest = (count[0] - stored) % size
+def ring_of(buffer: ReplayBuffer, history: int) -> Ring:
+    """A row is not drawn once the first step of its `history` has been overwritten."""
+    return np.array([buffer.count, buffer.capacity, (history - 1) * buffer.copies, buffer.size])
+
+
+def row_at(place: float, ring: Ring) -> int:
+    """From 0 for the oldest row that may be drawn, up to 1."""
+    count, capacity, spoilt, size = ring[0], ring[1], ring[2], ring[3]
+    stored = count if count <= capacity else capacity - spoilt
+    return int((count - stored + int(place * stored)) % size)
+
+
+def _choose(drawn: NDArray[np.float64], ring: Ring, rows: Rows) -> None:
     for i in range(len(rows)):
-        row = oldest + int(drawn[i] * stored)
-        rows[i] = row if row < size else row - size
+        rows[i] = row_at(drawn[i], ring)

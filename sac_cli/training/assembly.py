@@ -21,6 +21,7 @@ from sac_cli.learners.contract import Batch, Learner
 from sac_cli.random_blocks import RandomBlocks
 from sac_cli.replay.buffer import ReplayBuffer
 from sac_cli.replay.demonstrations import Demonstrations
+from sac_cli.replay.eventful import PreferEventful
 from sac_cli.replay.hindsight import Hindsight, Relabelling
 from sac_cli.replay.history import history
 from sac_cli.replay.n_step import n_step
@@ -104,7 +105,13 @@ class _Replay:
 
     def sample_from(self, buffer: ReplayBuffer, into: Batch, name: str) -> None:
         config, layout, sample = self._config, self._layout, Sample.into(into)
-        transforms: list[Transform] = [one_step(buffer, sample, config.gamma)]
+        transforms: list[Transform] = []
+        if self._goals:
+            draws = self._draws(f"{name} tries", (len(sample.first), 2))
+            eventful = PreferEventful(buffer, sample, self._goals, draws, layout.history)
+            self.stateful[f"{name} eventful"] = eventful
+            transforms.append(eventful)
+        transforms.append(one_step(buffer, sample, config.gamma))
         if config.n_step > 1:
             transforms.append(n_step(buffer, sample, config.gamma, config.n_step))
         fetch: list[Transform] = [Observations(buffer, sample, layout)]

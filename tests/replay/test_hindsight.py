@@ -121,6 +121,32 @@ def test_every_later_goal_of_a_long_unfinished_episode_is_as_likely():
     assert counts.sum() == 4000 and counts == pytest.approx([800] * 5, rel=0.12)
 
 
+@pytest.mark.parametrize(("copies", "size"), [(1, 10_000), (3, 600)])
+def test_half_of_a_batch_is_of_steps_that_lead_up_to_a_change_of_the_achieved_goal(copies, size):
+    settings = {"env.kwargs.steps": 10, "env.num": copies, "env.subprocesses": False}
+    trainer, steps, _ = collected("Block", 1500 // copies, buffer_size=size, **settings)
+
+    def leads_to_a_hit(action):
+        return any(taken[0] > 0.96 for _, taken, _ in rest_of_episode(steps, action))
+
+    stored = [step[1] for own in steps for step in own[-size // copies :]]
+    eventful = {action.tobytes(): leads_to_a_hit(action) for action in stored}
+    drawn = np.array([eventful[t[1].tobytes()] for t in transitions(trainer, 40)]).reshape(40, 50)
+    assert 0.05 < (share := np.mean([*eventful.values()])) < 0.15
+    assert drawn[:, :25].mean() > 0.85
+    assert drawn[:, 25:].mean() == pytest.approx(share, abs=0.03)
+
+
+def test_one_eventful_episode_among_many_does_not_fill_the_batch():
+    trainer, _, _ = collected("Block", 10, **{"env.kwargs": {"steps": 10, "hit": -1}})
+    trainer.collector._envs.call("set_attr", {0: ("hit", 2)})
+    for _ in range(3190):
+        trainer.collect()
+    first = trainer.buffer.action[:10, 0]
+    share = np.mean([action[0] in first for _, action, *_ in transitions(trainer, 100)])
+    assert share == pytest.approx(0.05, abs=0.015)  # 32 tries at 1 in 320, for half of the rows.
+
+
 def test_relabelled_goals_and_rewards_are_within_the_normalised_range():
     trainer, _, _ = collected(
         "OneFarGoal", 600, **{"normalise.observations": True, "normalise.rewards": True}
@@ -186,6 +212,7 @@ def test_what_cannot_be_relabelled_is_refused_or_trained_without(env, cause):
     [
         ("Crashing", {"algo": "sac_plus", "n_step": 3, "buffer_size": 200}),
         ("Fuel", {"algo": "sac_v1", "env.num": 2}),
+        ("Block", {"algo": "sac_v2", "buffer_size": 250, "observation.history": 2}),
         ("Ending", {"algo": "sac_v2", "backend": "torch"}),
     ],
 )

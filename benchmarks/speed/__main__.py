@@ -13,11 +13,13 @@ import commands
 import steps
 import width
 from racing import HERE
+from recipe import recipe
 
 PARTS = {
     "large": lambda: steps.against_peers(steps.LARGE, steps.install_peers(options.peers)),
     "small": lambda: steps.against_peers(steps.SMALL, steps.install_peers(options.peers)),
     "solve": lambda: steps.solve(steps.install_peers(options.peers)),
+    "recipe": lambda: recipe(steps.install_peers(options.peers)),
     "width": lambda: width.width(options.beside, options.case),
     "threads": steps.threads,
     "buffer": steps.buffer,

@@ -55,8 +55,7 @@ def _baselines_model(sac: Any, task: dict[str, Any]) -> Any:
     )
 
 
-def _baselines(sac: Any, task: dict[str, Any], pause: Pause) -> None:
-    model = _baselines_model(sac, task)
+def _baselines(model: Any, task: dict[str, Any], pause: Pause) -> None:
     model.learn(WARMUP)
     while True:
         pause()
@@ -68,13 +67,20 @@ def sb3(task: dict[str, Any], pause: Pause) -> None:
     from stable_baselines3 import SAC
 
     torch.set_num_threads(1)
-    _baselines(SAC, task, pause)
+    _baselines(_baselines_model(SAC, task), task, pause)
 
 
 def sbx(task: dict[str, Any], pause: Pause) -> None:
     from sbx import SAC
 
-    _baselines(SAC, task, pause)
+    _baselines(_baselines_model(SAC, task), task, pause)
+
+
+def sbx_defaults(task: dict[str, Any], pause: Pause) -> None:
+    import sbx
+
+    algorithm = getattr(sbx, task["algorithm"])
+    _baselines(algorithm("MlpPolicy", task["env"], learning_starts=WARMUP, seed=0), task, pause)
 
 
 def rltools(task: dict[str, Any], pause: Pause) -> None:

@@ -90,6 +90,13 @@ class BatchedFuel(Dock):
         return np.where(self.near(achieved_goal, desired_goal), 3 * push, -1.0)
 
 
+class Effort(Ending):
+    """Reads `info` only for a goal that is missed, which at an episode's last step none was."""
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return 0.0 if self.near(achieved_goal, desired_goal) else -1 - info["push"] ** 2
+
+
 class NoAxis(Dock):
     def compute_reward(self, achieved_goal, desired_goal, info):
         return float(np.linalg.norm(achieved_goal - desired_goal) < self.reach) - 1

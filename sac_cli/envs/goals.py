@@ -106,7 +106,8 @@ class Goals:
         infos = np.full(len(goals), watched, object)
         rewards, ends = self._ask("single", goals[:1].repeat(len(goals), 0), goals, infos)
         real = 1 + int(abs(rewards[1:] - reward).argmin())
-        read = {key: info[key] for key in info if key in watched.read}
+        needed = watched.read | self.interface.info_keys  # Another goal may take another branch.
+        read = {key: info[key] for key in info if key in needed}
         return GoalFacts(rewards[real], rewards[0], bool(ends[real]), as_data(read) if read else {})
 
     def typed(self, goals: Observation) -> NDArray[Any]:

@@ -74,7 +74,18 @@ def rest_of_episode(steps, action):
 
 
 @pytest.mark.parametrize(
-    "name", ["Dock", "Ending", "Declared", "Straying", "Crashing", "Fuel", "BatchedFuel", "NoAxis"]
+    "name",
+    [
+        "Dock",
+        "Ending",
+        "Declared",
+        "Straying",
+        "Crashing",
+        "Fuel",
+        "BatchedFuel",
+        "Effort",
+        "NoAxis",
+    ],
 )
 @pytest.mark.parametrize(("copies", "n_step"), [(1, 1), (3, 4)])
 def test_a_transition_is_what_the_environment_gives_for_its_goal(name, copies, n_step):

@@ -42,6 +42,7 @@ UNCHANGED = {
 }
 # How each published source is drawn, and what a legend calls it.
 MARKS = {"reference": ("ks", "the reference"), "FlashSAC": ("k^", "FlashSAC")}
+BESIDE_THE_LEADER = ("sac_plus", "sac_plus_longer")  # The others have only the reference.
 
 Row = dict[str, str]
 
@@ -164,6 +165,17 @@ def draw_published(axes: Axes, env: str, until: float, source: str) -> None:
         axes.errorbar(*point, fmt=mark, capsize=4 if row["std"] else 0, label=label)
 
 
+def draw_peer(axes: Axes, env: str) -> None:
+    """The reference's curve, in the minutes that SBX's SAC would take for its steps."""
+    costs = split(split(read(RESULTS / "step_costs.csv"), "env")[env], "contender")
+    minutes = float(costs["SBX SAC"][0]["milliseconds"]) / 60_000
+    rows = split(published(env, math.inf), "source")["reference"]
+    points = [(int(row["step"]) * minutes, float(row["mean"])) for row in rows]
+    axes.plot(*zip(*points, strict=True), "ks:", label="the reference, at SBX's cost of a step")
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
 def draw_panel(axes: Axes, env: str, groups: list[Group], against: str, labels: list[str]) -> None:
     colours = dict(zip(labels, COLOURS * len(labels), strict=False))
     for group in groups:
@@ -174,10 +186,6 @@ def draw_panel(axes: Axes, env: str, groups: list[Group], against: str, labels: 
         if len(group.runs) > 1:
             std = group.returns.std(0, ddof=1)
             axes.fill_between(x, mean - std, mean + std, color=colour, alpha=0.15, linewidth=0)
-    if against == "steps":
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        for source in MARKS if "algo=sac_plus" in " ".join(labels) else ["reference"]:
-            draw_published(axes, env, max(group.steps[-1] for group in groups), source)
     axes.set_title(env, loc="left")
     axes.set_xlabel(against)
     axes.xaxis.set_major_locator(MaxNLocator(5))
@@ -195,9 +203,14 @@ def draw(name: str, tasks: Tasks, *against: str) -> None:
     for index, (env, groups, axis) in enumerate(panels, start=1):
         axes = figure.add_subplot(rows, columns, index)
         draw_panel(axes, env, groups, axis, labels_of(tasks))
+        if axis == "steps":
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            for source in MARKS if name in BESIDE_THE_LEADER else ["reference"]:
+                draw_published(axes, env, max(group.steps[-1] for group in groups), source)
+        elif axis == "minutes":
+            draw_peer(axes, env)
         legend |= dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
-    others = (label for _, label in MARKS.values())
-    order = [label for label in (*labels_of(tasks), *others) if label in legend]
+    order = [label for label in dict.fromkeys((*labels_of(tasks), *legend)) if label in legend]
     handles = [legend[label] for label in order]
     figure.legend(handles, order, loc="outside lower center", ncols=3, frameon=False)
     figure.supylabel("evaluation return", fontsize="medium")
@@ -244,9 +257,14 @@ def describe_recipe(experiments: dict[str, Tasks]) -> None:
     }
     draw("sac_plus_minutes", tasks, "minutes")
     print("\nMinutes to 5,000 on Humanoid:", listed(tasks["Humanoid-v4"][0].minutes_to(5000)))
-    for env, groups in experiments.get("sac_plus_longer", {}).items():
-        for slumps in (group.slumps(after=100_000) for group in groups):
-            print(f"{env}: {slumps.sum()} of {slumps.size} evaluations are below half of the best")
+    for env, groups in experiments["sac_plus_longer"].items():
+        longest = {  # A seed's shorter run is the start of its longer one.
+            run["seed"]: slumps
+            for group in sorted(groups, key=lambda group: group.steps[-1])
+            for run, slumps in zip(group.runs, group.slumps(after=100_000), strict=True)
+        }
+        slumps = np.concatenate(list(longest.values()))
+        print(f"{env}: {slumps.sum()} of {slumps.size} evaluations are below half of the best")
 
 
 def main(arguments: list[str]) -> None:

@@ -93,6 +93,9 @@ class BatchedFuel(Dock):
 class Effort(Ending):
     """Reads `info` only for a goal that is missed, which at an episode's last step none was."""
 
+    def step(self, action):
+        return super().step(3 * action)  # Longer than the reach.
+
     def compute_reward(self, achieved_goal, desired_goal, info):
         return 0.0 if self.near(achieved_goal, desired_goal) else -1 - info["push"] ** 2
 

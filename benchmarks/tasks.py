@@ -1,4 +1,4 @@
-"""Tasks that hide something from the policy, show it only pixels, or only take time."""
+"""Tasks that hide something from the policy, show it only pixels, seldom pay, or only take time."""
 
 import time
 from typing import Any
@@ -53,6 +53,38 @@ class CartpolePixels(gym.Env[Any, Any]):
     def step(self, action: Any) -> Any:
         steps = [self._task.step(action) for _ in range(8)]
         return self._camera.render(), sum(s.reward for s in steps), False, steps[-1].last(), {}
+
+
+class Gates(gym.Env[Any, Any]):
+    """A puck on ice must pass a narrow gate in each of three walls, and is paid only at the end.
+
+    It sees its place, its velocity, and the gates' heights above it. A wall stops it dead.
+    """
+
+    observation_space, action_space = gym.spaces.Box(-9, 9, (7,)), gym.spaces.Box(-1, 1, (2,))
+    WALLS, HALF_WIDTH, STEPS = np.array([1, 2, 3]), 0.08, 80
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        super().reset(seed=seed)
+        self._gates, self._steps = self.np_random.uniform(-0.5, 0.5, 3), 0
+        self._place, self._velocity = np.zeros((2, 2))
+        return self._observe(), {}
+
+    def step(self, action: Any) -> Any:
+        self._steps += 1
+        self._velocity = 0.7 * self._velocity + 0.03 * action
+        x, y = place = np.clip(self._place + self._velocity, [0, -1], [4, 1])
+        crossed = (x > self.WALLS) != (self._place[0] > self.WALLS)
+        if (crossed & (abs(y - self._gates) > self.HALF_WIDTH)).any():
+            self._velocity = np.zeros(2)
+        else:
+            self._place = place
+        through = bool(self._place[0] > self.WALLS[-1])
+        is_late = self._steps == self.STEPS
+        return self._observe(), float(through), through, is_late, {"is_success": through}
+
+    def _observe(self) -> Any:
+        return np.float32([*self._place, *self._velocity, *(self._gates - self._place[1])])
 
 
 class Sized(gym.Env[Any, Any]):

@@ -57,6 +57,10 @@ def resolve_id(env_id: str) -> str:
     return ids.with_full_path(env_id) if ids.names_code(env_id) else _registered(env_id).id
 
 
+def is_registered(env_id: str) -> bool:
+    return env_id in gym.registry
+
+
 def _versions(env_id: str) -> list[registration.EnvSpec]:
     return [s for s in gym.registry.values() if env_id in (s.id, s.id.rpartition("-v")[0])]
 

@@ -24,7 +24,7 @@ from sac_cli.config.schema import (
 from sac_cli.config.shorthands import expand
 from sac_cli.config.spellings import meaning
 from sac_cli.envs import ids
-from sac_cli.envs.make import resolve_id
+from sac_cli.envs.make import is_registered, resolve_id
 from sac_cli.errors import UsageError
 from sac_cli.hydra_app.defaults_list import GROUPS, LAST_GROUPS
 from sac_cli.hydra_app.folders import PRESETS, REQUIRED
@@ -237,9 +237,9 @@ def _beneath(
     if "env.id" in named:
         if checked("env", env, rules.text) in project.presets():
             preset = project.option("env", env)
-        env = resolve_id(
-            resolved(preset, {}, ["env.id"])["env.id"] if "env.id" in preset else str(env)
-        )
+        if "env.id" in preset:
+            env = resolved(preset, {}, ["env.id"])["env.id"]
+        env = resolve_id(_with_package(str(env), project))
     task = stored_task(source.config, env, asked, trust) if source else {}
     env = task.get("env.id") or env or DEFAULTS["env.id"]
     beneath = defaults(env, algo or (source and source.config.algo), project, preset)
@@ -249,6 +249,15 @@ def _beneath(
     kept = [key for key in (*AGENT_KEYS, *OBJECTIVE_KEYS) if key != "algo"]
     kept += ["env.max_episode_steps"] * is_same_task(source.config.env.id, env)
     return beneath | task | {key: theirs[key] for key in kept} | {"alpha.value": source.alpha}
+
+
+def _with_package(env: str, project: Project) -> str:
+    """`FetchPush-v4` as its preset spells it, with the package that registers it."""
+    task = env.rpartition("-v")[0]
+    if is_registered(env) or task not in project.presets():
+        return env
+    of_preset = str(project.option("env", task).get("env.id"))
+    return of_preset if of_preset.endswith(f":{env}") else env
 
 
 def _without_its_recipe(filed: Settings, other: object, project: Project) -> Settings:

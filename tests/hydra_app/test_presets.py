@@ -43,8 +43,14 @@ def test_a_preset_trains(task):
 def test_a_packages_preset_is_found_by_its_name_or_its_id_and_serves_no_namesake(task):
     env = PRESETS[task]["env.id"]
     assert compose({"env": task}) == compose({"env": env})
+    assert compose({"env": env.partition(":")[2]}) == compose({"env": env})
     assert PRESETS[task].items() <= compose({"env": env}).settings().items()
     assert compose({"env": "mine:" + env.partition(":")[2]}).algo == "sac_v1"
+
+
+def test_an_id_that_is_registered_here_needs_no_presets_package(monkeypatch):
+    monkeypatch.setitem(gym.registry, "parking-v0", gym.envs.registration.EnvSpec("parking-v0"))
+    assert compose({"env": "parking-v0"}).env.id == "parking-v0"
 
 
 @pytest.mark.parametrize("task", PAPERS)

@@ -1,18 +1,19 @@
 """The tables of docs/speed.md. Linux only.
 
-    python benchmarks/speed [PART ...] [--peers VENV] [--beside CHECKOUT] [--case NAME ...]
+    python benchmarks/speed [PART ...] [--avx2] [--peers VENV] [--beside CHECKOUT] [--case NAME ...]
 
 The peers are installed from PyPI into a virtual environment of their own on first use.
 """
 
 import argparse
+import os
 from pathlib import Path
 
 import around
 import commands
 import steps
 import width
-from racing import HERE
+from racing import AVX2_ONLY, HERE
 from recipe import recipe
 
 PARTS = {
@@ -32,9 +33,11 @@ PARTS = {
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+parser.add_argument("--avx2", action="store_true", help="keep every contender from using AVX-512")
 parser.add_argument("--peers", type=Path, default=HERE.parent / ".venv")
 parser.add_argument("--beside", type=Path, help="another checkout, for the part `width`")
 parser.add_argument("--case", nargs="*", default=[], help="only these rows of `width`")
 options = parser.parse_args()
+os.environ |= AVX2_ONLY if options.avx2 else {}
 for name in options.parts or PARTS:
     PARTS[name]()

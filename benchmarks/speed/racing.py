@@ -14,6 +14,16 @@ HERE = Path(__file__).absolute().parent
 ROOT, BIN = HERE.parent.parent, Path(sys.executable).parent
 TASKS = HERE.parent / "tasks.py"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+AVX2_ONLY = {
+    "NUMBA_CPU_NAME": "x86-64-v3",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "RL_TOOLS_COMPILER": "g++ -mno-avx512f",
+}
 CORES = sorted(os.sched_getaffinity(0))
 
 # A contender: its interpreter, its function in contenders.py, and its task.

@@ -51,15 +51,20 @@ def working_matrix(rows: int, columns: int) -> Array:
     return zeros(rows, columns + 16 * (columns % 128 == 0))
 
 
-@cache
 def product_kernel(strip: int, dense: bool) -> Kernel:
-    """Its registers hold a tile of the result: a strip of one row, or half a strip of two.
+    """Its registers hold a tile of the result: a strip of one row, or as much of two.
 
-    Two rows share what they load of b, which pays if `a` is `dense`. But they skip only the zeros
-    that both have. The result is the same.
+    Two rows share what they load of b, which pays if `a` is `dense`, or if a strip is too narrow
+    to fill eight vectors. But they skip only the zeros that both have. The result is the same.
     """
-    height = 2 if dense else 1
-    width = strip // height
+    if strip < 8 * vector_lanes():
+        return _tiled_product(strip, 2, strip)
+    return _tiled_product(strip, 2, strip // 2) if dense else _tiled_product(strip, 1, strip)
+
+
+@cache
+def _tiled_product(strip: int, height: int, width: int) -> Kernel:
+    size = height * width
 
     @kernel(MATRIX, MATRIX, MATRIX, INT, MATRIX)
     def product(a: Array, b: Array, out: Array, finish: int, extra: Array) -> None:
@@ -93,7 +98,7 @@ def product_kernel(strip: int, dense: bool) -> Kernel:
                         elif finish in (ADD_BIAS, ADD_BIAS_AND_RELU):
                             sums = v.repeat(v.load(extra, 0, column, width), height)
                         else:
-                            sums = v.splat(0.0, strip)
+                            sums = v.splat(0.0, size)
                         bits = nonzero[uint64(i - top)]
                         while bits:
                             k = v.lowest_bit(bits)

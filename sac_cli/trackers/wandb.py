@@ -20,7 +20,7 @@ class Client:
             name=run.name,
             group=os.environ.get("WANDB_RUN_GROUP", run.group),
             project=os.environ.get("WANDB_PROJECT", "sac-cli"),
-            dir=os.environ.get("WANDB_DIR", run.directory),
+            dir=os.environ.get("WANDB_DIR", str(run.directory)),
             # These would describe the follower, and may hold secrets.
             settings=wandb.Settings(
                 console="off", disable_git=True, save_code=False, x_disable_meta=True

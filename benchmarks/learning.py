@@ -258,13 +258,12 @@ def describe_recipe(experiments: dict[str, Tasks]) -> None:
     draw("sac_plus_minutes", tasks, "minutes")
     print("\nMinutes to 5,000 on Humanoid:", listed(tasks["Humanoid-v4"][0].minutes_to(5000)))
     for env, groups in experiments["sac_plus_longer"].items():
-        longest = {  # A seed's shorter run is the start of its longer one.
-            run["seed"]: slumps
-            for group in sorted(groups, key=lambda group: group.steps[-1])
-            for run, slumps in zip(group.runs, group.slumps(after=100_000), strict=True)
-        }
-        slumps = np.concatenate(list(longest.values()))
-        print(f"{env}: {slumps.sum()} of {slumps.size} evaluations are below half of the best")
+        for group in groups:
+            slumps = group.slumps(after=100_000)
+            print(
+                f"{env}, {group.steps[-1]:,.0f} steps: {listed(slumps.sum(1))} of "
+                f"{slumps.shape[1]} evaluations are below half of the best so far"
+            )
 
 
 def main(arguments: list[str]) -> None:

@@ -46,4 +46,4 @@ def test_the_page_leads_from_the_ovens_pid_to_a_policy_that_beats_it():
     pid = json.loads(sh(*record, "json=true", cwd="oven").stdout)
     sh(*learn, cwd="oven")
     policy = json.loads(sh(*judge, "json=true", cwd="oven").stdout)
-    assert policy["return_mean"] > pid["return_mean"] + 1.5
+    assert policy["return_mean"] > pid["return_mean"] + 2

@@ -95,6 +95,7 @@ def test_an_experiment_holds_every_run_that_is_reported_for_it(name):
         reported = [row for row in csv.DictReader(file) if row["experiment"] == name]
     configs = grid({"experiment": name})
     assert configs
+    assert reported or name == "goals"  # Its runs end at different steps, and have no figure.
     for row in reported:
         line = f"{row['settings']} env={row['env']} seed={row['seed']}".replace(
             "eval.seed=null", ""

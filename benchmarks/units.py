@@ -33,6 +33,15 @@ CASES = {
     "Observations + 1,000": Units(observation_constant=1e3),
     "Rewards + 1,000": Units(reward_constant=1e3),
 }
+# The case that each part is there for, and the settings that take the part out.
+ABLATIONS = {
+    "Observations + 1,000": {"normalise.observations": False},
+    "Observations × 0.001, rewards × 1,000": {
+        "normalise.rewards": False,
+        "normalise.reward_offset": False,
+    },
+    "Rewards + 1,000": {"normalise.reward_offset": False},
+}
 
 
 def make(units: Units) -> gym.Env[Any, Any]:
@@ -46,21 +55,21 @@ def make(units: Units) -> gym.Env[Any, Any]:
     )
 
 
-def final_return(units: Units, seed: int) -> float:
+def final_return(units: Units, seed: int, changes: dict[str, bool]) -> float:
     settings = {"algo": "sac_plus", "networks": "small", "total_steps": STEPS, "eval.every": 0}
     with tempfile.TemporaryDirectory() as out:
-        summary = train(partial(make, units), seed=seed, out=out, **settings)
+        summary = train(partial(make, units), seed=seed, out=out, **settings | changes)
     return (summary["final_return"] - EPISODE * units.reward_constant) / units.reward_factor
 
 
 def main() -> None:
     plain: list[float] = []
-    for name, units in CASES.items():
-        returns = [final_return(units, seed) for seed in SEEDS]
+    for name, changes in [*((name, {}) for name in CASES), *ABLATIONS.items()]:
+        returns = [final_return(CASES[name], seed, changes) for seed in SEEDS]
         plain = plain or returns
         each = ", ".join(f"{value:.0f}" for value in returns)
         p = ttest_ind(returns, plain, equal_var=False).pvalue
-        print(f"{name:40}{fmean(returns):6.0f} ({each})  Welch's p = {p:.2f}", flush=True)
+        print(f"{name:40}{fmean(returns):6.0f} ({each})  Welch's p = {p:.2f}", *changes, flush=True)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,4 @@ grids:
     reward_scale: 0.01  # The same objective, at a size that a plain Q value reaches quickly
     alpha.value: 0.01  # In proportion
   - <<: *recipe
-    normalise.observations: "false"  # As they come
-  - <<: *recipe
     tau: 0.005  # The papers'

@@ -237,9 +237,7 @@ def _beneath(
     if "env.id" in named:
         if checked("env", env, rules.text) in project.presets():
             preset = project.option("env", env)
-        if "env.id" in preset:
-            env = resolved(preset, {}, ["env.id"])["env.id"]
-        env = resolve_id(_with_package(str(env), project))
+        env = full_id(str(env), project)
     task = stored_task(source.config, env, asked, trust) if source else {}
     env = task.get("env.id") or env or DEFAULTS["env.id"]
     beneath = defaults(env, algo or (source and source.config.algo), project, preset)
@@ -251,13 +249,16 @@ def _beneath(
     return beneath | task | {key: theirs[key] for key in kept} | {"alpha.value": source.alpha}
 
 
-def _with_package(env: str, project: Project) -> str:
-    """`FetchPush-v4` as its preset spells it, with the package that registers it."""
-    task = env.rpartition("-v")[0]
-    if is_registered(env) or task not in project.presets():
-        return env
-    of_preset = str(project.option("env", task).get("env.id"))
-    return of_preset if of_preset.endswith(f":{env}") else env
+def full_id(env: str, project: Project | None = None) -> str:
+    """Of what was typed. A preset knows the package behind `FetchPush` and `FetchPush-v4`."""
+    project = project or shipped()
+    task = env if env in project.presets() else env.rpartition("-v")[0]
+    preset = project.option("env", task) if task in project.presets() else {}
+    if "env.id" in preset and env == task:
+        env = resolved(preset, {}, ["env.id"])["env.id"]
+    elif str(preset.get("env.id")).endswith(f":{env}") and not is_registered(env):
+        env = preset["env.id"]
+    return resolve_id(env)
 
 
 def _without_its_recipe(filed: Settings, other: object, project: Project) -> Settings:

@@ -5,9 +5,8 @@ from sac_cli.config.references import unescape
 from sac_cli.config.schema import ENCODER, WRAPPERS, Settings, outside_references
 from sac_cli.config.shorthands import expand
 from sac_cli.envs import ids
-from sac_cli.envs.make import resolve_id
 from sac_cli.errors import UsageError
-from sac_cli.hydra_app.layers import read_settings, with_full_paths
+from sac_cli.hydra_app.layers import full_id, read_settings, with_full_paths
 from sac_cli.hydra_app.project import shipped
 from sac_cli.hydra_app.trust import pop_trust, stored_encoder, stored_task
 from sac_cli.storage import migration
@@ -29,7 +28,7 @@ def resumed_config(directory: RunDirectory, settings: Settings) -> Config:
     trust = pop_trust(typed)
     filed = read_settings(typed.pop("config", None), shipped())
     changes = outside_references(filed, unescape) | expand(typed, shipped().option)
-    named = resolve_id(str(changes.pop("env.id"))) if "env.id" in changes else None
+    named = full_id(str(changes.pop("env.id"))) if "env.id" in changes else None
     changes["env.id"] = stored_task(stored, named, changes, trust)["env.id"]
     changes[ENCODER] = stored_encoder(stored, changes.get(ENCODER), trust)
     if "demos" in changes and bool(changes["demos"]) != bool(stored.demos):

@@ -13,11 +13,11 @@ from sac_cli.config import Config
 from sac_cli.config.schema import ARGUMENTS, KWARGS, Settings, nest
 from sac_cli.config.shorthands import expand
 from sac_cli.envs.adapter import Adapter
-from sac_cli.envs.make import Task, resolve_id
+from sac_cli.envs.make import Task
 from sac_cli.envs.rendering import Film, prepare_window
 from sac_cli.envs.vector import InProcessEnvs
 from sac_cli.errors import UsageError
-from sac_cli.hydra_app.layers import compose, with_full_paths
+from sac_cli.hydra_app.layers import compose, full_id, with_full_paths
 from sac_cli.hydra_app.trust import stored_encoder, stored_task
 from sac_cli.state import random_stream
 from sac_cli.storage.checkpoint import find_checkpoint, read_checkpoint
@@ -146,7 +146,7 @@ def _refuse_copies(changes: Settings) -> None:
 
 def _changed(config: Config, changes: Settings, trust: bool) -> Task:
     _refuse_copies(changes)
-    named = resolve_id(changes.pop("env.id")) if "env.id" in changes else None
+    named = full_id(changes.pop("env.id")) if "env.id" in changes else None
     task = stored_task(config, named, changes, trust)
     settings = {k: v for k, v in config.settings().items() if not k.startswith(ARGUMENTS)} | task
     changed = with_full_paths(Config.from_dict(settings | changes | {"eval.metric": "return"}))

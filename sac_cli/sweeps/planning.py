@@ -11,7 +11,7 @@ from sac_cli.config.references import looked_up
 from sac_cli.config.schema import Settings
 from sac_cli.envs import ids
 from sac_cli.envs.adapter import Adapter
-from sac_cli.envs.make import Task, resolve_id
+from sac_cli.envs.make import Task
 from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.hydra_app import layers
@@ -149,7 +149,7 @@ class Planner:
         directories = list(filter(_is_readable, directories))  # The ranking lists the others.
         changes = {key: text for key, text in texts.items() if key not in ("env", "trust")}
         trust = pop_trust(single_values({"trust": texts.get("trust", "false")}))
-        typed = [resolve_id(i) for i in choices("env", texts["env"])] if "env" in texts else []
+        typed = [layers.full_id(i) for i in choices("env", texts["env"])] if "env" in texts else []
         stored = [directory.read_config().env.id for directory in directories]
         permitted = [
             ids.permitted(env_id, typed) or (env_id if trust else None) for env_id in stored

@@ -11,7 +11,7 @@ from sac_cli.hydra_app.layers import compose
 from sac_cli.hydra_app.overrides import single_values, split
 from sac_cli.hydra_app.project import Project, shipped
 from sac_cli.reports.labels import repeat_command
-from tests.helpers import ROOT, grid, quick_train
+from tests.helpers import ROOT, grid, quick_arguments, quick_train, sh, summary
 
 PRESETS = {task: shipped().option("env", task) for task in shipped().folders.options("env")}
 TASKS = [task for task, preset in PRESETS.items() if "env.id" not in preset]
@@ -46,6 +46,19 @@ def test_a_packages_preset_is_found_by_its_name_or_its_id_and_serves_no_namesake
     assert compose({"env": env.partition(":")[2]}) == compose({"env": env})
     assert PRESETS[task].items() <= compose({"env": env}).settings().items()
     assert compose({"env": "mine:" + env.partition(":")[2]}).algo == "sac_v1"
+
+
+@pytest.mark.parametrize("name", ["env=parking", "env=parking-v0"])
+def test_the_name_that_trained_a_packages_task_also_scores_and_resumes_it(name, monkeypatch):
+    Path("highway_env.py").write_text(
+        "import gymnasium as gym\ngym.register('parking-v0', gym.spec('Pendulum-v1').entry_point)"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    sh("sac-train", "-m", name, *quick_arguments(total_steps=10), "out=sweep")
+    assert "highway_env:parking-v0" in sh("sac-eval", "checkpoint=sweep/0", name).stdout
+    sh("sac-train", "resume=sweep/0", name, "total_steps=20")
+    sh("sac-train", "resume=sweep", name, "total_steps=30")
+    assert summary("sweep/0")["steps"] == 30
 
 
 def test_an_id_that_is_registered_here_needs_no_presets_package(monkeypatch):

@@ -1,15 +1,19 @@
 """Whole training steps of sac-cli and its peers."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
-from racing import BIN, HERE, ours, race, show, start
+from racing import AVX2_ONLY, BIN, HERE, ours, race, show, start
 from width import PLUS, RECIPE
+
+from sac_cli.jit.machine import vector_lanes
 
 PEERS = ("stable-baselines3", "sbx-rl", "rltools[mkl]", "gymnasium[mujoco]")
 
@@ -27,6 +31,14 @@ def against_peers(task: dict[str, Any], peers: Path) -> None:
         "RLtools": (peers, "rltools", task),
     }
     show("{env}, 2x{width}, batch {batch}".format_map(task), race(contenders))
+
+
+def held_to_avx2(peers: Path) -> None:
+    if vector_lanes() > 8:
+        print("\nWith every contender held to AVX2:")
+        with patch.dict(os.environ, AVX2_ONLY):
+            for task in (LARGE, SMALL):
+                against_peers(task, peers)
 
 
 def threads() -> None:

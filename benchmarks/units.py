@@ -36,10 +36,6 @@ CASES = {
 # The case that each part is there for, and the settings that take the part out.
 ABLATIONS = {
     "Observations + 1,000": {"normalise.observations": False},
-    "Observations × 0.001, rewards × 1,000": {
-        "normalise.rewards": False,
-        "normalise.reward_offset": False,
-    },
     "Rewards + 1,000": {"normalise.reward_offset": False},
 }
 

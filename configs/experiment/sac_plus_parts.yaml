@@ -1,5 +1,5 @@
 # @package _global_
-# The recipe, and the recipe with one part taken out. These runs belong to its search.
+# The recipe, and the recipe with one part taken out.
 hydra:
   mode: MULTIRUN  # It needs no -m
 grids:
@@ -26,3 +26,16 @@ grids:
     alpha.value: 0.01  # In proportion
   - <<: *recipe
     tau: 0.005  # The papers'
+  # The doubtful parts on the largest body. The recipe's own runs are those of sac_plus_longer.
+  - &humanoid
+    env: Humanoid-v4  # On seed 0, which the search did not use
+    algo: sac_plus  # As it ships
+    total_steps: 1e5  # Long enough for it to run
+    alpha.entropy_per_action: -1  # The papers'
+  - <<: *humanoid
+    alpha.entropy_per_action: -0.5  # The recipe's
+    networks.batch_norm: "false"  # A plain policy
+  - <<: *humanoid
+    alpha.entropy_per_action: -0.5  # The recipe's
+    critic.batch_norm: "false"  # Layers instead
+    critic.layer_norm: "true"  # The usual alternative

@@ -27,15 +27,13 @@ grids:
   - <<: *recipe
     tau: 0.005  # The papers'
   # The doubtful parts on the largest body. The recipe's own runs are those of sac_plus_longer.
-  - &humanoid
-    env: Humanoid-v4  # On seed 0, which the search did not use
-    algo: sac_plus  # As it ships
-    total_steps: 1e5  # Long enough for it to run
+  - <<: &humanoid
+      env: Humanoid-v4  # On seed 0, which the search did not use
+      algo: sac_plus  # As it ships
+      total_steps: 1e5  # Long enough for it to run
     alpha.entropy_per_action: -1  # The papers'
   - <<: *humanoid
-    alpha.entropy_per_action: -0.5  # The recipe's
     networks.batch_norm: "false"  # A plain policy
   - <<: *humanoid
-    alpha.entropy_per_action: -0.5  # The recipe's
     critic.batch_norm: "false"  # Layers instead
     critic.layer_norm: "true"  # The usual alternative

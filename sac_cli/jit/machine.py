@@ -1,5 +1,6 @@
 """The CPU that kernels are compiled for, and loading their object code."""
 
+import ctypes
 import os
 
 from llvmlite import binding
@@ -14,6 +15,9 @@ CPU = os.environ.get("NUMBA_CPU_NAME") or str(binding.get_host_cpu_name())
 FEATURES = os.environ.get(
     "NUMBA_CPU_FEATURES", "" if CPU == "generic" else binding.get_host_cpu_features().flatten()
 )
+
+_C_LIBRARY = ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
+_INEXACT = "exp", "exp2", "expm1", "log", "log2", "log1p", "pow", "erf", "erfc", "tanh"
 
 _engines: list[binding.ExecutionEngine] = []  # Each owns the memory of a kernel's code.
 
@@ -32,6 +36,10 @@ def target_machine() -> binding.TargetMachine:
 
 def load(object_code: bytes) -> int:
     """The address of its entry, which is good for as long as the process lives."""
+    # A Windows process has several C libraries, which round differently. Which of them LLVM finds
+    # depends on what else has been loaded, so the same seed would not give the same bits.
+    for name in (*_INEXACT, *(f"{name}f" for name in _INEXACT)):
+        binding.add_symbol(name, ctypes.cast(getattr(_C_LIBRARY, name), ctypes.c_void_p).value)
     _engines.append(
         engine := binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
     )

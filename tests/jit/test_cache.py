@@ -1,3 +1,4 @@
+import math
 import os
 from pathlib import Path
 
@@ -50,3 +51,22 @@ def test_a_second_run_imports_neither_numba_nor_torch(algo):
     )
     sh("python", "-c", script)
     assert sh("python", "-c", script).stdout == "[]\n"
+
+
+def test_kernels_take_their_mathematics_from_one_library_whatever_else_is_loaded():
+    script = """
+import ctypes, math
+import numpy as np
+from llvmlite import binding
+from sac_cli.jit import plan
+
+def exponential(row):
+    row[0] = math.exp(row[0])
+
+rival = ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)(lambda _: 0)
+binding.add_symbol("expf", ctypes.cast(rival, ctypes.c_void_p).value)
+plan.bound(exponential, row := np.ones(1, np.float32))()
+print(row[0])
+"""
+    compiled, cached = (float(sh("python", "-c", script).stdout) for _ in range(2))
+    assert compiled == cached == pytest.approx(math.e)

@@ -2,7 +2,8 @@
 
 python benchmarks/kills.py [RUNS_A_CASE] > benchmarks/results/kills.csv
 
-One fault in five is a full disk instead: from then on no file of the run may grow. Linux only.
+Of every five faults, one is a kill while the resume starts up, and one is a full disk: from then on
+no file of the run may grow. The last kill comes as the run ends. Linux only.
 """
 
 import csv
@@ -77,12 +78,19 @@ def with_faults(
 ) -> Counter[str]:
     """Counts only those that ended a live process."""
     counts, resume = Counter[str](), [f"resume={run}", "trust=true"]
+    start_up = 0.0
     for number, step in enumerate(steps):
-        before = attempts(run)
+        before, started = attempts(run), time.monotonic()
         process = start(*resume) if number else start(*settings, f"out={run}")
-        while process.poll() is None and (attempts(run) <= before or step_of(run) < step):
-            time.sleep(0.005)
-        time.sleep(moments.uniform(0, 0.03))
+        if number % 5 == 2:
+            time.sleep(moments.uniform(0.5, 1) * start_up)  # Its first half only imports.
+        else:
+            while process.poll() is None and attempts(run) <= before:
+                time.sleep(0.005)
+            start_up = time.monotonic() - started
+            while process.poll() is None and step_of(run) < step:
+                time.sleep(0.005)
+            time.sleep(moments.uniform(0, 0.03))
         if number % 5 == 4 and process.poll() is None:
             resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (moments.randrange(20_000),) * 2)
             counts["full_disks"] += process.wait() == 1
@@ -102,7 +110,7 @@ def record_demonstrations(folder: Path) -> None:
     subprocess.run([BIN / "sac-eval", *arguments], cwd=folder, check=True, capture_output=True)
 
 
-def main(runs_a_case: int = 4) -> None:
+def main(runs_a_case: int = 5) -> None:
     table, counted = (
         csv.writer(sys.stdout, lineterminator="\n"),
         ["kills", "kills_inside_a_write", "full_disks"],
@@ -115,8 +123,8 @@ def main(runs_a_case: int = 4) -> None:
                 record_demonstrations(Path(scratch))
             settings = f"{COMMON} {case} seed={seed}".replace("DEMOS", f"{scratch}/demos").split()
             assert start(*settings, f"out={whole}").wait() == 0
-            moments, last = random.Random(f"{seed} {case}"), int(step_of(whole)) * 9 // 10
-            steps = [0, *sorted(moments.sample(range(last), FAULTS_A_RUN - 1))]
+            moments, last = random.Random(f"{seed} {case}"), int(step_of(whole))
+            steps = [0, *sorted(moments.sample(range(last * 9 // 10), FAULTS_A_RUN - 2)), last]
             counts = with_faults(settings, broken, steps, moments)
             table.writerow(
                 [case, seed, *(counts[k] for k in counted), contents(whole) == contents(broken)]

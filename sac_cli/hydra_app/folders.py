@@ -47,15 +47,13 @@ class Folders:
     origins: dict[str, Path] = field(default_factory=dict)  # The file of each unknown key.
 
     def options(self, group: str) -> list[str]:
-        folders = (*self.paths, SHIPPED)
-        files = (
-            f.relative_to(path / group) for path in folders for f in (path / group).rglob("*.yaml")
-        )
+        folders = (path / group for path in (*self.paths, SHIPPED))
+        files = (file.relative_to(each) for each in folders for file in each.rglob("[!.]*.yaml"))
         return sorted({file.with_suffix("").as_posix() for file in files})
 
     def find(self, group: str, option: object) -> Path:
         files = (folder / group / f"{option}.yaml" for folder in (*self.paths, SHIPPED))
-        if file := next(filter(Path.is_file, files), None):
+        if file := next(filter(_is_spelt_so, files), None):
             return file
         other = {"alpha": ", or a number", "networks": ", or a list of widths"}.get(group, "")
         raise UsageError(
@@ -103,6 +101,11 @@ class Folders:
 
 
 _searched: ContextVar[Folders | None] = ContextVar("searched", default=None)
+
+
+def _is_spelt_so(file: Path) -> bool:
+    """macOS and Windows would take a user's pendulum.yaml for Pendulum.yaml."""
+    return file.is_file() and any(each.name == file.name for each in file.parent.iterdir())
 
 
 def as_source(entry: object) -> str:

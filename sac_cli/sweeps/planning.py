@@ -105,12 +105,13 @@ class Planner:
             if job.config.init and (spaces := self._spaces_of(job.config)):
                 check_init(job.config, spaces)
             name = str(job.hydra["hydra.sweep.subdir"])
-            if placed and (Path(name) in names or not is_inside(name)):
+            place = Path(name.casefold())  # As macOS and Windows compare them.
+            if placed and (place in names or not is_inside(name)):
                 raise UsageError(
                     f"hydra.sweep.subdir gives {name!r}, but each job needs a directory of its own "
                     "inside the sweep's. Add ${hydra.job.num} to it."
                 )
-            names.add(Path(name))
+            names.add(place)
             variables = {k: str(v) for k, v in looked_up(job.hydra["hydra.job.env_set"]).items()}
             directory, chdir = (
                 RunDirectory(self._sweep.path / name),

@@ -411,3 +411,24 @@ def test_other_peoples_launchers_and_sweepers():
     returns = [summary(f"s/{job}")["final_return"] for job in (0, 1)]
     assert json.loads(Path("swept.json").read_text()) == returns
     assert Path("launched").read_text().count("\n") == 4
+
+
+def test_where_file_names_ignore_case_the_same_files_are_chosen(monkeypatch):
+    """As on macOS and Windows. On some disks macOS also puts a ._ file beside each."""
+    usual = one("env=Pendulum-v1")
+    write(env__pendulum="gamma: 0.5")
+    Path("conf/env/._pendulum.yaml").write_bytes(b"\0\5\26\7\xff")
+
+    def is_file(path):
+        return any(each.name.lower() == path.name.lower() for each in path.parent.glob("*.*"))
+
+    monkeypatch.setattr(Path, "is_file", is_file)
+    assert one("env=Pendulum-v1") == usual
+    with pytest.raises(UsageError, match="Did you mean small"):
+        one("networks=Small")
+    assert "._pendulum" not in read_command_line(["--config-dir=conf"]).project.presets()
+
+
+def test_jobs_directories_must_differ_in_more_than_case():
+    arguments = "-m", *QUICK, "name=trial,Trial", "hydra.sweep.subdir=${name}"
+    assert "of its own" in sh("sac-train", *arguments, status=2).stderr

@@ -43,6 +43,21 @@ def test_a_grid_runs_each_job_as_it_would_run_alone():
     assert "already holds" in sh("sac-train", "-m", f"out={sweep}", status=2).stderr
 
 
+def test_no_job_waits_on_standard_input():
+    """On Windows a thread that does can hang the import of NumPy."""
+    Path("asks.py").write_text(
+        "import sys, gymnasium\n"
+        "def make():\n"
+        "    assert sys.stdin.read() == '' if 'job' in sys.argv[0] else True\n"
+        "    return gymnasium.make('Pendulum-v1')\n"
+    )
+    silent, writing_end = os.pipe()
+    arguments = "-m", *quick_arguments(env="asks.py:make", total_steps=5), "out=s"
+    sh("sac-train", *arguments, stdin=silent, timeout=60)
+    os.close(silent), os.close(writing_end)
+    assert summary("s/0")["status"] == "finished"
+
+
 def test_failures_are_listed_with_their_causes_and_resume_repeats_nothing():
     arguments = [*quick_arguments(env=toy("Faulty")), "env.kwargs.fault=raise,none,exit", "out=s"]
     stdout = sh("sac-train", "-m", *arguments, status=1).stdout

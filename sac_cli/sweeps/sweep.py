@@ -185,6 +185,7 @@ class Sweep:
             if self.attempted:  # No trial finished, for one.
                 raise RunError(f"The sweeper gave up: {error}") from None
             if is_new:
+                self._held.close()  # Windows and NFS cannot remove a lock file that is open.
                 shutil.rmtree(self.directory.path)
             with refusals():
                 raise

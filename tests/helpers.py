@@ -2,12 +2,14 @@ import csv
 import json
 import subprocess
 import sys
+import sysconfig
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
+import oslex
 
 from sac_cli import train
 from sac_cli.agent.spec import AgentSpec
@@ -23,7 +25,7 @@ from sac_cli.storage.checkpoint import read_checkpoint
 from sac_cli.sweeps.sweep import Sweep
 
 ROOT = Path(__file__).parent.parent
-BIN = Path(sys.executable).parent
+BIN = Path(sysconfig.get_path("scripts"))
 
 QUICK = {
     "networks.hidden": [16, 16],
@@ -67,7 +69,8 @@ def quick_arguments(**settings):
 
 def start(program, *arguments, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([BIN / program, *map(str, arguments)], **pipes | options)
+    path = sys.executable if program == "python" else BIN / program
+    return subprocess.Popen([path, *map(str, arguments)], **pipes | options)
 
 
 def sh(program, *arguments, status=0, timeout=300, **options):
@@ -79,6 +82,11 @@ def sh(program, *arguments, status=0, timeout=300, **options):
         process.kill()
     assert process.returncode == status, stdout + stderr
     return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+
+
+def paste(line, *more):
+    """Run a command that was printed for this platform's shell."""
+    return sh(*oslex.split(line), *more)
 
 
 def wait_for(condition, seconds=120):

@@ -1,11 +1,11 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from tests.helpers import (
     BIN,
     ROOT,
     assert_same_run,
+    paste,
     quick_arguments,
     quick_train,
     rows,
@@ -40,7 +41,7 @@ def test_a_run_leaves_its_directory_and_ends_with_the_command_to_paste():
     assert all(list(run.glob(f"{name}*")) for name in files.split())
     assert rows(run / "metrics.csv")[0]["q_loss"] == ""
     assert "Backend:   fused" in stdout and "\x1b" not in stdout
-    assert "over 10 episodes" in sh(*shlex.split(stdout.splitlines()[-1])).stdout
+    assert "over 10 episodes" in paste(stdout.splitlines()[-1]).stdout
 
     sh("sac-train", f"config={run}/config.yaml", "out=again")
     assert_same_run(run, "again")
@@ -122,14 +123,15 @@ def test_a_mistake_gets_one_message_and_leaves_nothing(line, remedy):
 )
 def test_a_missing_extra_is_named_with_its_install_command(trained, module, line, extra):
     program, *arguments = line.replace("RUN", str(trained)).split()
-    hide = f"import runpy, sys; sys.modules[{module!r}] = None"
-    script = f"{hide}; runpy.run_path({str(BIN / program)!r}, run_name='__main__')"
+    command = entry_points(group="console_scripts")[program].module
+    script = f"import sys; sys.modules[{module!r}] = None; from {command} import main; main()"
     result = sh("python", "-c", script, *arguments, status=2)
     assert re.search(rf"pip install .*\[{extra}\]", result.stderr)
 
 
 def test_paths_need_no_quoting_in_any_command(tmp_path):
-    name, home = "my runs, é=[1] ${x}", {"env": os.environ | {"HOME": str(tmp_path)}}
+    name = "my runs, é=[1] ${x}"
+    home = {"env": os.environ | dict.fromkeys(["HOME", "USERPROFILE"], str(tmp_path))}
     home["env"]["XDG_CACHE_HOME"] = str(Path.home() / ".cache")
     Path(f"{name}.yaml").write_text("seed: 3\n")
     sh("sac-train", *quick_arguments(), f"config=~/{name}.yaml", f"out=~/{name}", **home)
@@ -174,7 +176,13 @@ def test_evaluation_keeps_the_saved_arguments_and_can_change_them():
     assert "does not fit" in sh("sac-eval", "checkpoint=run", "env=Pendulum-v1", status=2).stderr
 
 
-@pytest.mark.parametrize(("env", "file"), [("Pendulum-v1", "a.gif"), ("Reacher-v5", "a b.mp4")])
+needs_egl = pytest.mark.skipif(sys.platform != "linux", reason="MuJoCo needs a display here")
+
+
+@pytest.mark.parametrize(
+    ("env", "file"),
+    [("Pendulum-v1", "a.gif"), pytest.param("Reacher-v5", "a b.mp4", marks=needs_egl)],
+)
 def test_video_needs_no_display(env, file):
     quick_train(env, out="run", total_steps=100, **{"env.max_episode_steps": 10})
     headless = {k: v for k, v in os.environ.items() if "DISPLAY" not in k}
@@ -184,6 +192,7 @@ def test_video_needs_no_display(env, file):
     assert len(Image.frombytes("RGB", details["size"], frames[0]).getcolors(10**6)) > 5
 
 
+@needs_egl
 def test_the_camera_follows_a_robot_that_runs_away():
     Path("far.py").write_text(
         "from gymnasium.envs.mujoco.hopper_v5 import HopperEnv\n"
@@ -202,7 +211,7 @@ def test_the_camera_follows_a_robot_that_runs_away():
 
 def test_render_draws_the_pendulum_in_a_window(trained):
     """On a virtual screen, which Xvfb keeps in a file."""
-    if not shutil.which("Xvfb") and "CI" not in os.environ:
+    if not shutil.which("Xvfb") and not (sys.platform == "linux" and "CI" in os.environ):
         pytest.skip("needs Xvfb on PATH")
     options = "-displayfd", "1", "-screen", "0", "640x640x24", "-fbdir", ".", "-nolisten", "tcp"
     with subprocess.Popen(["Xvfb", *options], stdout=subprocess.PIPE, text=True) as screen:
@@ -226,9 +235,10 @@ def test_render_draws_the_pendulum_in_a_window(trained):
             screen.terminate()
 
 
+@pytest.mark.posix
 def test_the_guide_runs_as_written():
     shutil.copytree(ROOT / "examples", "examples")
-    guide = (ROOT / "docs" / "own-environment.md").read_text().partition("\n## What an")[0]
+    guide = (ROOT / "docs" / "own-environment.md").read_text("utf-8").partition("\n## What an")[0]
     env = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     output = ""
     for language, code in re.findall(r"```(sh|python)\n(.*?)```", guide, re.DOTALL):

@@ -1,6 +1,7 @@
 """The right result on environments with the habits of real ones."""
 
 import json
+import multiprocessing
 import os
 import random
 import subprocess
@@ -209,6 +210,7 @@ def test_torch_inside_the_environment_works_in_copies_and_with_gradients():
     assert_same_run("plain", "tracked")
 
 
+@pytest.mark.posix
 def test_an_ascii_pipe_gets_ascii():
     plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     stdout = sh("sac-train", *quick_arguments(), "out=é", env=plain).stdout
@@ -254,7 +256,7 @@ def test_a_class_in_an_installed_module():
         quick_train("plants:Pendulun")
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_an_id_that_a_script_registers_reaches_subprocesses(method):
     Path("script.py").write_text(
         "import multiprocessing, gymnasium, sac_cli, tests.habits\n"

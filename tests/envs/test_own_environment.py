@@ -77,6 +77,7 @@ def test_each_file_gets_its_own_neighbours_as_they_are_now():
         assert result["final_return"] == reward
 
 
+@pytest.mark.posix
 def test_a_simulators_own_processes_can_be_ended():
     quick_train(toy("WithChild"), total_steps=10, **{"env.num": 2, "eval.episodes": 0})
     assert [path.read_text() for path in Path().glob("ended-*")] == ["-15"] * 3

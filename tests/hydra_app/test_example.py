@@ -14,15 +14,16 @@ from tests.helpers import ROOT, sh, summary
 
 def test_the_oven_project_runs_from_a_wheel(tmp_path):
     sh("python", "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path / "dist", cwd=ROOT)
-    sh("pip", "install", "--no-deps", "--no-index", "--target=site", *Path("dist").glob("*.whl"))
+    (wheel,) = Path("dist").glob("*.whl")
+    sh("python", "-m", "pip", "install", "--no-deps", "--no-index", "--target=site", wheel)
     shutil.copytree(ROOT / "examples" / "oven", "oven")
     # Without `site`'s .pth files the checkout is not on the path, but the libraries are.
     libraries = [entry for entry in sys.path if entry.endswith("site-packages")]
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *libraries])}
 
     def run(line, *more):
-        script = tmp_path / "site" / "bin" / "sac-train"
-        return sh("python", "-S", script, *shlex.split(line)[1:], *more, cwd="oven", env=env).stdout
+        command = "python", "-S", "-m", "sac_cli.cli.train", *shlex.split(line)[1:], *more
+        return sh(*command, cwd="oven", env=env).stdout
 
     plain, heavy, widths, search = re.findall(
         r"(?m)^sac-train .*", Path("oven/README.md").read_text()
@@ -41,7 +42,7 @@ def test_the_oven_project_runs_from_a_wheel(tmp_path):
 
 def test_the_page_leads_from_the_ovens_pid_to_a_policy_that_beats_it():
     shutil.copytree(ROOT / "examples" / "oven", "oven")
-    page = (ROOT / "docs" / "from-a-controller.md").read_text().replace("\\\n", "")
+    page = (ROOT / "docs" / "from-a-controller.md").read_text("utf-8").replace("\\\n", "")
     record, learn, judge = map(shlex.split, re.findall(r"(?m)^sac-.*", page))
     pid = json.loads(sh(*record, "json=true", cwd="oven").stdout)
     sh(*learn, cwd="oven")

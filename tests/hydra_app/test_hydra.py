@@ -61,9 +61,9 @@ def test_a_primary_config_of_ones_own(flags):
 def test_the_search_path_typed_and_in_a_file(prefix):
     for name in ("networks/tiny.yaml", "env/mine.yaml"):
         Path("more", name).parent.mkdir(parents=True)
-    Path("more/networks/tiny.yaml").write_text("\ufeffhidden: [3]")
+    Path("more/networks/tiny.yaml").write_text("hidden: [3]", "utf-8-sig")
     Path("more/env/mine.yaml").write_text("id: Hopper-v5\nmax_episode_steps: 9")
-    entry = f"{prefix}{Path('more').absolute()}"
+    entry = f"{prefix}{Path('more').absolute().as_posix()}"
     typed = one(f"hydra.searchpath=[{entry}] networks=tiny env=mine")
     assert (typed.networks.hidden, typed.env.id, typed.env.max_episode_steps) == (
         (3,),

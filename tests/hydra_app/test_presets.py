@@ -3,6 +3,7 @@ import shlex
 from pathlib import Path
 
 import gymnasium as gym
+import oslex
 import pytest
 
 from sac_cli.config.schema import DEFAULTS, flatten
@@ -80,7 +81,7 @@ def test_a_papers_algorithm_has_the_papers_settings_and_the_recipe_its_own(task)
 @pytest.mark.parametrize("task", TASKS)
 def test_a_reports_command_repeats_a_run_whichever_algorithm_the_preset_names(task, algo):
     config = compose({"env": task, "algo": algo})
-    typed = shlex.split(repeat_command(config, [0]))[1:]
+    typed = oslex.split(repeat_command(config, [0]))[1:]
     assert compose(single_values(split(typed))) == config
 
 

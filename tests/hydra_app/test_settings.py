@@ -173,7 +173,7 @@ values = st.recursive(
 
 @given(values)
 def test_any_value_survives_a_saved_file_and_a_printed_command(value):
-    Path("data.yaml").write_text(dump_yaml({"key": value}))
+    Path("data.yaml").write_text(dump_yaml({"key": value}), "utf-8")
     assert read_yaml(Path("data.yaml")) == {"key": value}
     kwargs = typed(
         shlex.quote(f"env.kwargs.key={as_text('', each_text(value, escape))}")

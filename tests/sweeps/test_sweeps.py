@@ -1,6 +1,5 @@
 import os
 import re
-import shlex
 import shutil
 import signal
 import sqlite3
@@ -21,6 +20,7 @@ from sac_cli.sweeps.job import Job
 from sac_cli.sweeps.study import Study
 from tests.helpers import (
     assert_same_run,
+    paste,
     quick_arguments,
     quick_train,
     rows,
@@ -67,7 +67,7 @@ def test_failures_are_listed_with_their_causes_and_resume_repeats_nothing():
     assert f"env={toy('Faulty')}" in sh("sac-train", "resume=s", status=2).stderr
     Path("mended").touch()
     shutil.rmtree("s/1/resume")
-    sh(*shlex.split(stdout.splitlines()[-1]))
+    paste(stdout.splitlines()[-1])
     assert summary("s/1") == finished
     assert_same_run("s/0", "s/1")
     assert_same_run("s/2", "s/1")
@@ -89,7 +89,7 @@ def test_ctrl_c_saves_every_running_job(launcher):
     assert "s/2: not started" in stdout
 
     steps = max(summary(f"s/{job}")["steps"] for job in (0, 1)) + 10
-    sh(*shlex.split(stdout.splitlines()[-1]), f"total_steps={steps}")
+    paste(stdout.splitlines()[-1], f"total_steps={steps}")
     for seed in (1, 2):
         quick_train(out=f"alone{seed}", seed=seed, total_steps=steps, **{"env.num": 2})
         assert_same_run(f"alone{seed}", f"s/{seed}")
@@ -128,7 +128,7 @@ def test_a_search_is_continued_and_its_leaders_run_again():
     stdout = sh("sac-train", "-m", *arguments).stdout
     shutil.copytree("a search?/0", "first")
     lines = stdout.splitlines()
-    stdout = sh(*shlex.split(lines[lines.index("Continue the search with:") + 1])).stdout
+    stdout = paste(lines[lines.index("Continue the search with:") + 1]).stdout
     assert_same_run("first", "a search?/0")
     returns = [summary(f"a search?/{job}")["final_return"] for job in range(8)]
     finals = [-(returns[job] + returns[job + 1]) / 2 for job in (0, 2, 4, 6)]
@@ -192,7 +192,7 @@ def test_a_full_disk_stops_a_sweep_with_one_message(trained, launcher):
     result = sh("sac-train", *arguments, "out=s", preexec_fn=limit(20_000), status=1)
     assert result.stderr.count("\n") == 1 and "Free some disk space" in result.stderr
     assert not Path("s/1/summary.json").exists()
-    sh(*shlex.split(result.stdout.splitlines()[-1]))
+    paste(result.stdout.splitlines()[-1])
     assert_same_run(trained, "s/0")
 
 

@@ -6,11 +6,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from sac_cli.agent.policy import Policy
+from sac_cli.atomic import write_atomically
 from sac_cli.envs import ids
 from sac_cli.errors import UsageError, missing_extra
 from sac_cli.exporters import interface
 from sac_cli.storage.checkpoint import Checkpoint
-from sac_cli.storage.files import write_atomically
 
 _OURS = b"/* A policy from sac-export."
 

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from sac_cli.atomic import write_atomically
 from sac_cli.storage.directory import RunDirectory
-from sac_cli.storage.files import write_atomically
 from sac_cli.storage.home import without_home
 from sac_cli.storage.tables import read_scalars, read_table
 

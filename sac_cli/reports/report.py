@@ -11,6 +11,7 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
+from sac_cli.atomic import write_atomically
 from sac_cli.config.metric import Metric
 from sac_cli.errors import UsageError
 from sac_cli.hydra_app.overrides import as_text
@@ -18,7 +19,6 @@ from sac_cli.reports.formatting import figure, marked, percent
 from sac_cli.reports.plots import COLOURS, Curve, curves_figure, png, run_figure
 from sac_cli.reports.ranking import Group, Ranking
 from sac_cli.storage.directory import RunDirectory
-from sac_cli.storage.files import write_atomically
 from sac_cli.storage.home import without_home
 
 _ENVIRONMENTS_DRAWN, _PANELS = 12, 24

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from pathlib import Path
 
+from sac_cli.atomic import write_atomically
 from sac_cli.config.metric import Metric
 from sac_cli.errors import UsageError
 from sac_cli.state import State
 from sac_cli.storage.checkpoint import Checkpoint, read_checkpoint
 from sac_cli.storage.directory import RunDirectory
-from sac_cli.storage.files import write_atomically
 
 
 def best_to_beat(directory: RunDirectory, saved: State, step: int, metric: Metric) -> State:

@@ -8,11 +8,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from sac_cli.atomic import write_atomically
 from sac_cli.config import Config
 from sac_cli.config.files import dump_yaml, read_yaml
 from sac_cli.errors import UsageError
 from sac_cli.storage import migration
-from sac_cli.storage.files import FORMAT_VERSION, check_version, write_atomically
+from sac_cli.storage.files import FORMAT_VERSION, check_version
 from sac_cli.storage.locks import locked
 
 Summary = dict[str, Any]

@@ -1,8 +1,6 @@
-"""Writing files so that a crash at any moment leaves either the old one or the new one."""
+"""Safetensors files with a format version and a checksum: checkpoints, and states."""
 
 import json
-import os
-import time
 import zlib
 from pathlib import Path
 from typing import Any
@@ -11,6 +9,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from sac_cli.atomic import write_atomically
 from sac_cli.errors import UsageError
 from sac_cli.state import State
 
@@ -19,45 +18,12 @@ FORMAT_VERSION = 3
 
 _METADATA_KEY = "sac_cli"
 _MAX_HEADER_BYTES = 16_000_000
-_SECONDS_FOR_A_SCANNER = 30
 
 
 class Damaged(UsageError):
     def __init__(self, fault: str) -> None:
         super().__init__(f"{fault} Copy it again from where it was written.")
         self.fault = fault
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        rename(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def rename(source: Path, path: Path) -> None:
-    """Windows refuses while a virus scanner or a sync client looks at either file."""
-    deadline = time.monotonic() + _SECONDS_FOR_A_SCANNER
-    while True:
-        try:
-            source.replace(path)
-            break
-        except PermissionError as error:
-            if time.monotonic() > deadline:
-                reason = f"{error.strerror}, perhaps since another program has {path.name} open"
-                raise PermissionError(error.errno, reason) from None
-            time.sleep(0.05)
-    if os.name == "posix":  # The new name survives a power cut only once its directory is synced.
-        directory = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(directory)
-        finally:
-            os.close(directory)
 
 
 def write_tensors(path: Path, tensors: dict[str, np.ndarray], metadata: dict[str, Any]) -> None:

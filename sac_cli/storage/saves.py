@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from sac_cli.atomic import rename
 from sac_cli.errors import UsageError
 from sac_cli.state import State
 from sac_cli.storage import migration
-from sac_cli.storage.files import Damaged, read_state, rename, write_state
+from sac_cli.storage.files import Damaged, read_state, write_state
 
 T = TypeVar("T")
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sac_cli.atomic import write_atomically
 from sac_cli.state import State
 from sac_cli.storage import migration
 from sac_cli.storage.directory import RunDirectory
-from sac_cli.storage.files import write_atomically
 
 METRICS_COLUMNS = (
     *("step", "episode_return", "episode_length", "success_rate", "episodes"),

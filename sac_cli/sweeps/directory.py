@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from sac_cli.atomic import write_atomically
 from sac_cli.config import rules
 from sac_cli.errors import UsageError
 from sac_cli.storage.directory import SWEEP_FILE, RunDirectory
-from sac_cli.storage.files import FORMAT_VERSION, check_version, write_atomically
+from sac_cli.storage.files import FORMAT_VERSION, check_version
 from sac_cli.sweeps.job import Job
 
 

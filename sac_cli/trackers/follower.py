@@ -9,10 +9,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from sac_cli.atomic import write_atomically
 from sac_cli.errors import UsageError
 from sac_cli.processes import await_end
 from sac_cli.storage.directory import SWEEP_FILE, RunDirectory
-from sac_cli.storage.files import write_atomically
 from sac_cli.storage.home import without_home
 from sac_cli.storage.locks import locked
 from sac_cli.storage.tables import Scalars, read_scalars

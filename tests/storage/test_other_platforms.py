@@ -10,9 +10,8 @@ from pathlib import Path
 import platformdirs
 import pytest
 
-from sac_cli import RunError, UsageError, train
+from sac_cli import RunError, UsageError, atomic, train
 from sac_cli.hydra_app.overrides import command
-from sac_cli.storage import files
 from sac_cli.storage.directory import exclusive
 from tests.helpers import BIN, assert_same_run, quick_arguments, quick_train, rows, sh
 
@@ -39,7 +38,7 @@ def test_a_scanner_that_looks_at_every_file_changes_nothing(monkeypatch):
 
 
 def test_a_file_that_stays_open_is_named(monkeypatch):
-    monkeypatch.setattr(files, "_SECONDS_FOR_A_SCANNER", 0.1)
+    monkeypatch.setattr(atomic, "_SECONDS_FOR_A_SCANNER", 0.1)
     refuse(monkeypatch, "replace", lambda _, target: target.name == "best.safetensors")
     with pytest.raises(RunError, match=r"another program has best\.safetensors open"):
         quick_train(out="run")
@@ -47,7 +46,7 @@ def test_a_file_that_stays_open_is_named(monkeypatch):
 
 def test_a_table_that_is_open_from_a_resume_to_the_end_loses_no_row(trained, monkeypatch):
     quick_train(out="run", total_steps=250)
-    monkeypatch.setattr(files, "_SECONDS_FOR_A_SCANNER", 0)
+    monkeypatch.setattr(atomic, "_SECONDS_FOR_A_SCANNER", 0)
     refuse(monkeypatch, "replace", lambda _, target: target.name == "metrics.csv")
     refuse(monkeypatch, "open", lambda path, *how: path.name == "metrics.csv" and "ab" in how)
     assert train(resume="run", total_steps=500)["status"] == "finished"

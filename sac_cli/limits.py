@@ -30,14 +30,14 @@ def memory() -> Memory:
     return min(found)
 
 
-def memory_of_one_process() -> Memory:
-    """`ulimit` counts what is only reserved too, so what is taken by now is left out of it."""
-    found, process = [memory()], psutil.Process()
+def left_by_ulimit(reserved: int = 0) -> list[Memory]:
+    """It counts what is only reserved too, so what this process has taken by now is left out."""
+    found, process = [], psutil.Process()
     for name, flag, used in (("RLIMIT_AS", "-v", "vms"), ("RLIMIT_DATA", "-d", "data")):
         if hasattr(psutil, name) and (limit := process.rlimit(getattr(psutil, name))[0]) >= 0:
-            left = max(limit - getattr(process.memory_info(), used), 0)
+            left = max(limit - getattr(process.memory_info(), used) - reserved, 0)
             found.append(Memory(left, f"ulimit {flag} leaves"))
-    return min(found)
+    return found
 
 
 def cores() -> int:

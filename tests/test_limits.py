@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from sac_cli import UsageError, limits
+from sac_cli import UsageError, limits, train
 from sac_cli.hydra_app.layers import compose
 from sac_cli.sweeps.job import Job
 from sac_cli.sweeps.scheduling import jobs_at_once
@@ -82,15 +82,39 @@ def test_a_run_and_a_sweep_keep_within_them(machine):
     assert [jobs_at_once([Job(None, compose({}), n)] * 9, None) for n in (1, 0.3 * GB)] == [3, 2]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux holds a process to ulimit -v")
-def test_under_ulimit_a_buffer_is_refused_with_a_size_that_works():
-    import resource
+def test_a_resume_is_advised_what_a_resume_can_change(machine):
+    quick_train(out="run", buffer_size=1e12, total_steps=5)
+    machine(*GROUPS["v2, nested"])
+    with pytest.raises(UsageError, match=r"total_steps=22000000 fits.*init="):
+        train(resume="run", total_steps=1e12)
+    assert train(resume="run", total_steps=22e6, stop={"after_minutes": 0.001})["steps"] > 5
 
-    def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (5 * GB, 5 * GB))
 
+def ulimit(name, value):
+    resource = pytest.importorskip("resource")
+    if name == "AS" and sys.platform != "linux":
+        pytest.skip("only Linux holds a process to ulimit -v")
+    return lambda: resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (value, value))
+
+
+def test_too_few_open_files_for_the_copies_are_named():
+    arguments = *quick_arguments(), "env.num=30"
+    said = sh("sac-train", *arguments, preexec_fn=ulimit("NOFILE", 30), status=2).stderr
+    assert said.count("\n") == 1 and "ulimit -n" in said
+
+
+@pytest.mark.parametrize("sweep", [[], ["-m"]])
+def test_a_ulimit_that_torch_does_not_fit_is_named(sweep):
+    arguments = *quick_arguments(backend="torch"), *sweep
+    said = sh("sac-train", *arguments, preexec_fn=ulimit("AS", 650_000_000), status=2).stderr
+    assert said.count("\n") == 1 and "ulimit -v" in said and not Path("outputs").exists()
+
+
+@pytest.mark.parametrize(("sweep", "run"), [([], "run"), (["-m"], "run/0")])
+def test_under_ulimit_a_buffer_is_refused_with_a_size_that_works(sweep, run):
+    limit = ulimit("AS", 5 * GB)
     settings = {"total_steps": 10**9, "stop.after_minutes": 0.005}
-    arguments = *quick_arguments(**settings), "out=run"
+    arguments = *quick_arguments(**settings), *sweep, "out=run"
     said = sh("sac-train", *arguments, "buffer_size=1e9", preexec_fn=limit, status=2).stderr
     assert said.count("\n") == 1 and "ulimit -v leaves" in said
     sh(
@@ -99,4 +123,4 @@ def test_under_ulimit_a_buffer_is_refused_with_a_size_that_works():
         advised := re.search(r"buffer_size=(\d+)", said)[0],
         preexec_fn=limit,
     )
-    assert summary("run")["status"] == "finished" and int(advised.partition("=")[2]) > 5e7
+    assert summary(run)["status"] == "finished" and int(advised.partition("=")[2]) > 5e7

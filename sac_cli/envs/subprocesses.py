@@ -31,27 +31,34 @@ _SECONDS_TO_CLOSE = 4
 class SubprocessEnvs:
     def __init__(self, task: Task, seeds: Sequence[int]) -> None:
         self.copies, method = len(seeds), _start_method()
-        context: Any = multiprocessing.get_context(method)
         make: Any = partial(_make, task, portable_spec(task.env.id))
         if method != "fork":
             make = _pickled(make)
         self._pipes: list[Connection] = []
         self._workers: list[multiprocessing.Process] = []
         try:
-            for index, seed in enumerate(seeds, start=task.index):
-                ours, theirs = context.Pipe()
-                # Not a daemon, since those may not start processes, as some simulators do.
-                worker = context.Process(
-                    target=_serve, args=(theirs, make, (index, seed), os.getpid())
-                )
-                with closing(theirs), _without_the_script(method):
-                    worker.start()
-                self._pipes.append(ours)
-                self._workers.append(worker)
+            for instance in enumerate(seeds, start=task.index):
+                self._start(method, make, instance)
             _raising(self._answers(range(len(seeds))))
         except BaseException:
             self.close()
             raise
+
+    def _start(self, method: str, make: Any, instance: tuple[int, int]) -> None:
+        context: Any = multiprocessing.get_context(method)
+        try:
+            ours, theirs = context.Pipe()
+            # Not a daemon, since those may not start processes, as some simulators do.
+            worker = context.Process(target=_serve, args=(theirs, make, instance, os.getpid()))
+            with closing(theirs), _without_the_script(method):
+                worker.start()
+        except OSError as error:
+            raise UsageError(
+                f"Only {len(self._workers)} of {self.copies} copies could start: {error.strerror}. "
+                "Lower env.num, give env.subprocesses=false, or raise ulimit -n or -u."
+            ) from None
+        self._pipes.append(ours)
+        self._workers.append(worker)
 
     def start_step(self, actions: Array) -> None:
         with _workers_alive():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -117,21 +118,44 @@ def own_encoder(config: Config, spaces: Spaces) -> "OwnEncoder | None":
     return OwnEncoder(config.networks.encoder, layout, derived_seed(config.seed, "encoder"))
 
 
-def check_fit(config: Config, spaces: Spaces) -> None:
-    check_target_entropy(config, spaces)
-    (memory, source), needed = limits.memory_of_one_process(), memory_needed(config, spaces)
-    if needed > memory:
-        spare = memory - _memory_without_buffer(config, spaces) - _LEEWAY
-        fits = spare // bytes_per_row(spaces)
-        remedy = "Lower networks.hidden, critic.hidden, batch_size or env.num."
-        if fits >= config.batch_size:
-            remedy = f"buffer_size={fits - fits % 10 ** max(len(str(fits)) - 2, 0)} fits."
-        if spaces.observation.has_images:
-            remedy += " A lower observation.image_size needs less, too."
+def check_fit(
+    config: Config, spaces: Spaces, backend: str, is_new: bool, reserved: int = 0
+) -> None:
+    """`reserved` is address space that the run's process will hold beyond this one's."""
+    if backend == "torch" and limits.left_by_ulimit():
+        _load_torch()
+    memory, source = min([limits.memory(), *limits.left_by_ulimit(reserved)])
+    if (needed := memory_needed(config, spaces)) > memory:
         raise UsageError(
             f"This run would need {needed / 1e9:,.1f} GB of memory, and {source} "
-            f"{memory / 1e9:,.1f} GB. {remedy}"
+            f"{memory / 1e9:,.1f} GB. {_what_fits(config, spaces, memory, is_new)}"
         )
+
+
+def _load_torch() -> None:
+    """What it reserves, which may be gigabytes, counts against `ulimit`."""
+    left, source = min(limits.left_by_ulimit())
+    try:
+        import_module("torch")
+    except Exception as error:  # Without memory it raises all kinds.
+        raise UsageError(
+            f"This run needs torch, which does not load where {source} {left / 1e9:,.1f} GB "
+            f"({error!r}). Raise that limit."
+        ) from None
+
+
+def _what_fits(config: Config, spaces: Spaces, memory: int, is_new: bool) -> str:
+    rows = (memory - _memory_without_buffer(config, spaces) - _LEEWAY) // bytes_per_row(spaces)
+    rows -= rows % 10 ** max(len(str(rows)) - 2, 0)
+    if not is_new:  # Its buffer_size stands, but it reserves only the rows that it can fill.
+        shorter = f"total_steps={rows} fits. " if rows > 0 else ""
+        return f"{shorter}To go further, give it more memory, or start a smaller run with init=."
+    remedy = "Give it more, or lower networks.hidden, critic.hidden, batch_size or env.num."
+    if rows >= config.batch_size:
+        remedy = f"buffer_size={rows} fits."
+    if spaces.observation.has_images:
+        remedy += " A lower observation.image_size needs less, too."
+    return remedy
 
 
 def taken_from_init(config: Config) -> list[str]:

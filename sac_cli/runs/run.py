@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 
 from threadpoolctl import threadpool_limits
@@ -36,6 +35,7 @@ from sac_cli.runs.checks import (
     check_fit,
     check_masks,
     check_observations,
+    check_target_entropy,
     own_encoder,
     starting_weights,
     taken_from_init,
@@ -90,9 +90,8 @@ class Run:
         optimisation = Optimisation.of(config)
         self._backend = choose_backend(config.backend, spec, optimisation)
         self._code = fingerprint(config.env.id, first.env)
-        if self._backend.name == "torch":
-            import_module("torch")  # What that reserves counts against `ulimit -v`.
-        check_fit(config, spec.spaces)
+        check_target_entropy(config, spec.spaces)
+        check_fit(config, spec.spaces, self._backend.name, is_new=not directory.config.exists())
         weights = initial_weights(spec, config.seed, own.weights() if own else None)
         if not resuming:  # Else they come from the save.
             weights = starting_weights(config, spec, weights)

@@ -35,6 +35,7 @@ from sac_cli.sweeps.job import Job
 from sac_cli.trackers.process import check_tracker
 
 _PER_JOB = "hydra.sweep.subdir", "hydra.job.env_set"
+_THREADS_OF_A_JOB = 300_000_000  # Bytes of address space: each reserves a stack and a heap.
 
 
 def sweep_directory(first_job: Sequence[str], project: Project) -> Path:
@@ -136,10 +137,9 @@ class Planner:
             check_observations(config, spaces, is_new)
             check_target_entropy(config, spaces)
             if self._on_this_machine:
-                check_fit(config, spaces)
-                choose_backend(
-                    config.backend, AgentSpec.of(config, spaces), Optimisation.of(config)
-                )
+                spec = AgentSpec.of(config, spaces)
+                backend = choose_backend(config.backend, spec, Optimisation.of(config))
+                check_fit(config, spaces, backend.name, is_new, _THREADS_OF_A_JOB)
 
     def _memory(self, config: Config) -> int:
         spaces = self._spaces_of(config)

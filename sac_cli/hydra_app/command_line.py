@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shlex
 import sys
 from dataclasses import dataclass
@@ -90,6 +91,8 @@ def _hydra_override(key: str, text: str) -> str:
         return f"{key}={as_text('', [*map(as_source, entries)])}"
     if key in ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir") and text[0] not in "'\"":
         return f"{key}={as_text('', text)}"  # A path needs no quotes.
+    if key.startswith("hydra.launcher.") and re.match(r"\w.*[,\[ ]", text):
+        text = as_text("", text)  # Nor do Slurm's short,long and node[1-3].
     # A misspelt key must be refused, but these take any name.
     is_open = key.startswith(("hydra.job.env_set.", "hydra.sweeper.params.", "hydra.callbacks."))
     return f"{'++' if is_open or key.count('.') > 2 else ''}{key}={text}"

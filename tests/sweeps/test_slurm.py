@@ -48,6 +48,10 @@ def commands(monkeypatch):
             "+hydra.launcher.additional_parameters.mem-per-cpu=3G",
             {"mem": None, "mem-per-cpu": "3G", "gpus-per-node": None, "gres": "gpu:1"},
         ),
+        (
+            "hydra.launcher.partition=short,long hydra.launcher.exclude=n[1-3]",
+            {"partition": "short,long", "exclude": "'n[1-3]'"},
+        ),
     ],
 )
 def test_the_request_follows_from_the_jobs_unless_it_is_typed(commands, typed, expected):
@@ -56,6 +60,20 @@ def test_the_request_follows_from_the_jobs_unless_it_is_typed(commands, typed, e
     options = dict(re.findall(r"#SBATCH --([\w-]+)=(.*)", Path("submitted").read_text()))
     expected |= {"time": "240", "signal": "USR2@120"}
     assert {key: options.get(key) for key in expected} == expected
+
+
+def test_a_resume_never_loses_the_options_of_the_sweep(commands):
+    commands(sbatch='cp "$1" submitted; exit 1')
+    options = "hydra.launcher.account=lab", "hydra.launcher.additional_parameters.qos=long"
+    sh("sac-train", *SLURM, *options, "hydra.launcher.mem_gb=32", status=1)
+    resume = "sac-train", "resume=s", "hydra/launcher=slurm", "hydra.launcher.mem_gb=64"
+    said = sh(*resume, status=2).stderr
+    assert "trust=true" in said and all(option in said for option in options)
+    for permission in (["trust=true"], options):
+        Path("submitted").unlink()
+        sh(*resume, *permission, status=1)
+        submitted = Path("submitted").read_text()
+        assert all(each in submitted for each in ("--account=lab", "--qos=long", "--mem=64GB"))
 
 
 def test_jobs_outlive_the_shell_and_only_ctrl_c_stops_them(commands):

@@ -13,6 +13,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Tests import onnxruntime themselves.
 
 
 def pytest_runtest_setup(item):

@@ -1,6 +1,7 @@
 """Writing a policy in the format that the file's ending asks for."""
 
 import json
+import os
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -53,6 +54,7 @@ def export(
 def _onnx(policy: Policy, path: Path, facts: dict[str, str]) -> tuple[dict[Path, bytes], list[str]]:
     if not all(map(find_spec, ("onnx", "onnxruntime"))):
         raise missing_extra("sac-export", "export")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Else its import reports to its makers.
     from sac_cli.exporters import onnx
 
     content = onnx.model(policy, facts).SerializeToString()

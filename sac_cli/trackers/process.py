@@ -35,6 +35,7 @@ class Tracking(Listener):
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
                 [sys.executable, *follow, self._directory.path, str(os.getpid()), self._go_file],
+                env={"MLFLOW_DISABLE_TELEMETRY": "true", **os.environ},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

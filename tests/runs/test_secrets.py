@@ -15,7 +15,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv(
         "XDG_CACHE_HOME", os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
     )
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setenv("TOKEN", SECRET)
     shutil.copy(ROOT / "tests" / "habits.py", "plant.py")
     return tmp_path
@@ -23,7 +24,7 @@ def home(tmp_path, monkeypatch):
 
 def holding(text, pattern="*"):
     files = filter(Path.is_file, Path().rglob(pattern))
-    return [str(file) for file in files if text.encode() in file.read_bytes()]
+    return [file.as_posix() for file in files if text.encode() in file.read_bytes()]
 
 
 def test_a_variable_is_stored_as_its_reference_and_resolved_only_when_asked(home):
@@ -46,6 +47,19 @@ def test_a_variable_is_stored_as_its_reference_and_resolved_only_when_asked(home
     sh("sac-eval", "checkpoint=s/0", "env=plant.py:Login", KEY)
     sh("sac-report", "runs=.")
     assert holding(SECRET) == [] and "s/0/config.yaml" in holding("${oc.env:TOKEN}")
+
+
+def test_onnxruntimes_telemetry_is_off_before_it_loads(trained, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    script = (
+        "import os, sys\n"
+        "def hook(event, arguments):\n"
+        "    if event == 'import' and arguments[0] == 'onnxruntime':\n"
+        "        print(os.environ.get('ORT_DISABLE_TELEMETRY'), flush=True), os._exit(0)\n"
+        "sys.addaudithook(hook)\n"
+        "from sac_cli.cli.export import main; main()"
+    )
+    assert sh("python", "-c", script, f"checkpoint={trained}").stdout == "1\n"
 
 
 def test_trust_is_never_read_from_a_file():

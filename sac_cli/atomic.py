@@ -1,5 +1,6 @@
 """Writing files so that a crash at any moment leaves either the old one or the new one."""
 
+import errno
 import os
 import time
 from pathlib import Path
@@ -35,5 +36,8 @@ def rename(source: Path, path: Path) -> None:
         directory = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(directory)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some shared folders cannot.
+                raise
         finally:
             os.close(directory)

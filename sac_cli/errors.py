@@ -71,5 +71,5 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def missing_extra(need: str, extra: str) -> UsageError:
     return UsageError(
         f"{need} needs the {extra} extra, which is not installed. "
-        f"Install it with: pip install 'sac-cli[{extra}]'"
+        f'Install it with: pip install "sac-cli[{extra}]"'
     )

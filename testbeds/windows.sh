@@ -15,8 +15,8 @@ if [ ! -e installed ]; then
   apt-get install -y -qq --no-install-recommends wine wine64 gcc-mingw-w64-x86-64-win32
   winecfg -v win10
   micromamba create -qy -p "$PWD/python" --platform win-64 -c conda-forge python=3.11
-  # Extensions written in Rust want this library, which Wine 8 lacks.
-  x86_64-w64-mingw32-gcc -shared -o python/bcryptprimitives.dll -x c - -ladvapi32 <<'C'
+  # What is written in Rust or Go wants this library, which Wine 8 lacks.
+  x86_64-w64-mingw32-gcc -shared -o prefix/drive_c/windows/system32/bcryptprimitives.dll -x c - -ladvapi32 <<'C'
 unsigned char SystemFunction036(void *, unsigned long);
 __declspec(dllexport) int ProcessPrng(void *data, unsigned long long size) { return SystemFunction036(data, size); }
 C

@@ -35,8 +35,6 @@ class _Forgiving:
     def __init__(self, stream: TextIO | None) -> None:
         self._stream, self.lost = stream or io.StringIO(), False
         self.edit: Callable[[str], str] = str
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="sac-cli")
 
     def write(self, text: str) -> int:
         try:
@@ -67,6 +65,9 @@ def conceal_secrets() -> None:
 
 def run_command(help_text: str, command: Callable[[list[str]], int]) -> NoReturn:
     arguments = sys.argv[1:]
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="sac-cli")
     sys.stdout, sys.stderr = _stdout, _stderr  # For what the environment prints too.
     # BLAS starts a thread for each core as it loads. One is quicker here, and never fights.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from sac_cli.atomic import rename
 from sac_cli.envs.adapter import Adapter
-from sac_cli.errors import EnvError, UsageError, missing_extra
+from sac_cli.errors import EnvError, RunError, UsageError, missing_extra
 
 _GIF_FPS = 25  # Viewers slow down a GIF whose frames come much faster.
 
@@ -42,6 +43,8 @@ class Film:
             raise UsageError(f"video={path} must end in .mp4 or .gif.")
         if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
             raise UsageError(f"Cannot write in {path.parent}. Create it, or choose another video=.")
+        if path.is_dir():
+            raise UsageError(f"{path} is a directory. Choose another video=.")
         if not all(map(find_spec, ("imageio_ffmpeg", "pygame"))):
             raise missing_extra("video=", "video")
         self._path = path.absolute()  # The environment may change the directory.
@@ -84,7 +87,15 @@ class Film:
             writer.send(None)
             yield lambda: writer.send(np.ascontiguousarray(env.render(), np.uint8))
             writer.close()
-            partial.replace(self._path)
+            self._put_in_place(partial)
         finally:
             writer.close()
             partial.unlink(missing_ok=True)
+
+    def _put_in_place(self, partial: Path) -> None:
+        try:
+            rename(partial, self._path)
+        except OSError as error:
+            raise RunError(
+                f"Cannot write {self._path}: {error.strerror}. Choose another video=."
+            ) from None

@@ -21,7 +21,7 @@ def _directory() -> Path:
     sources = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
     setting = sys.version, sys.platform, version("numba"), CPU, FEATURES
     root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("sac-cli")
-    return Path(root, _digest(sources + ascii(setting).encode()).hex()[:16])
+    return Path(root, _digest(sources + ascii(setting).encode()).hex()[:16]).expanduser()
 
 
 def _digest(content: bytes) -> bytes:
@@ -33,7 +33,10 @@ def through_cache(name: str, identity: object, compile: Callable[[], bytes]) -> 
 
     LLVM would abort the process on a damaged file, so each begins with a checksum.
     """
-    path = _directory() / f"{name}-{_digest(ascii(identity).encode()).hex()[:16]}"
+    try:
+        path = _directory() / f"{name}-{_digest(ascii(identity).encode()).hex()[:16]}"
+    except RuntimeError:  # A container's user may have no home.
+        return compile()
     with suppress(OSError):
         stored = path.read_bytes()
         if stored[:32] == _digest(stored[32:]):

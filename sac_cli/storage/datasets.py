@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sac_cli.config import ObservationConfig
+from sac_cli.config import ObservationConfig, rules
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.describe import batch_of, describe_actions, describe_observations
 from sac_cli.envs.spaces import Spaces
@@ -38,13 +38,13 @@ def _need_minari(setting: str) -> None:
 
 
 def _local_datasets() -> Path:
-    return Path(os.environ.get("MINARI_DATASETS_PATH", Path.home() / ".minari" / "datasets"))
+    return rules.path(os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets")
 
 
 def find_dataset(name: str) -> Path:
     """The folder of that name, or else of that id among Minari's local datasets."""
     local = _local_datasets()
-    given = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on "~typo")
+    given = rules.path(name)
     for folder in (given, given.parent if given.name == "data" else local / name):
         if (folder / _METADATA).is_file():
             return folder.absolute()

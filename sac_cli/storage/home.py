@@ -2,9 +2,9 @@
 
 import re
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from sac_cli.config import rules
 from sac_cli.config.references import each_text
 
 # In a checkpoint's settings. No other text there reads so, since a literal `${` is escaped.
@@ -12,8 +12,8 @@ _MARK = "${~}"
 
 
 def without_home(value: Any, stand_in: str = "~") -> Any:
-    home = Path.home()
-    if home == home.parent:
+    home = rules.path("~")
+    if home == home.parent or not home.is_absolute():  # A container's user may have none.
         return value
     # Not the end of a longer path, but after a flag such as -I.
     pattern = re.compile(rf"(?:(?<![\w.~-])|(?<=-\w)){re.escape(str(home))}(?![\w-]|\.\w)")
@@ -27,5 +27,5 @@ def mark_home(settings: dict[str, Any]) -> Any:
 def with_home(settings: Any) -> Any:
     """The inverse of `mark_home`, with the home of whoever reads it."""
     return each_text(
-        settings, lambda text: re.sub(r"(?<!\\)\$\{~\}", lambda _: str(Path.home()), text)
+        settings, lambda text: re.sub(r"(?<!\\)\$\{~\}", lambda _: str(rules.path("~")), text)
     )

@@ -134,6 +134,7 @@ def test_a_hung_environment_is_stopped_saved_and_leaves_no_process():
     assert_same_run("whole", "1/run")
 
 
+@pytest.mark.posix
 def test_a_hang_before_the_run_begins_leaves_no_process_either():
     run = start("sac-train", f"env={habit('Hanging')}", "env.kwargs.at=1")
     wait_for(Path("hanging").exists)

@@ -110,7 +110,8 @@ def test_a_signal_to_the_whole_group_saves_and_prints_how_to_resume(number):
     process = start("sac-train", *quick_arguments(**settings), "out=a run", start_new_session=True)
     wait_for(lambda: len(rows("a run/metrics.csv")) > 3)
     assert "in use by another process" in sh("sac-train", "resume=a run", status=2).stderr
-    workers = psutil.Process(process.pid).children()
+    children = psutil.Process(process.pid).children()
+    workers = [each for each in children if "resource_tracker" not in " ".join(each.cmdline())]
     os.killpg(process.pid, number)
     stdout, stderr = process.communicate()
     assert (process.returncode, stderr) == (128 + number, "")

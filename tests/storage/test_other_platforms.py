@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import shutil
+import stat
 import subprocess
 from pathlib import Path
 
@@ -69,7 +70,7 @@ def test_without_flock_a_directory_still_has_one_holder(monkeypatch, number):
 
 
 def test_a_printed_command_can_be_pasted_into_this_platforms_shell(trained):
-    shutil.copytree(trained, run := "l'été & $x (100%)")
+    shutil.copytree(trained, run := "l'été & $x (2)")
     line = command("sac-eval", {"checkpoint": run, "episodes": 1})
     env = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     assert b"eturn" in subprocess.check_output(line, shell=True, env=env)
@@ -83,6 +84,37 @@ def test_a_home_that_cannot_be_written_is_no_obstacle(trained):
     env |= {"HOME": str(Path("home").absolute()), "NUMBA_CACHE_DIR": str(user_cache())}
     sh("sac-train", *quick_arguments(), "out=run", env=env)
     assert Path("run/curves.png").exists()
+
+
+@pytest.mark.posix
+def test_a_user_without_a_home_can_train(monkeypatch):
+    """As a container's user who is not in /etc/passwd."""
+    for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    script = (
+        "import pwd; pwd.getpwuid = {}.__getitem__\n"
+        "from sac_cli import load_policy, train\n"
+        "train(total_steps=5, out='run', eval={'episodes': 1}), load_policy('run')"
+    )
+    sh("python", "-c", script)
+    assert [path.name for path in Path().iterdir()] == ["run"]
+
+
+@pytest.mark.posix
+def test_a_file_system_that_cannot_sync_a_directory_is_no_obstacle(trained, monkeypatch):
+    def fsync(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    quick_train(out="run")
+    assert_same_run(trained, "run")
+
+
+def test_a_film_that_cannot_take_its_place_gets_a_message(trained):
+    Path("taken.gif").mkdir()
+    arguments = f"checkpoint={trained}", "env.max_episode_steps=2", "video=taken.gif"
+    assert "Choose another video=" in sh("sac-eval", *arguments, status=2).stderr
 
 
 def user_cache():

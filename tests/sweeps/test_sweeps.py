@@ -61,8 +61,8 @@ def test_no_job_waits_on_standard_input():
 def test_failures_are_listed_with_their_causes_and_resume_repeats_nothing():
     arguments = [*quick_arguments(env=toy("Faulty")), "env.kwargs.fault=raise,none,exit", "out=s"]
     stdout = sh("sac-train", "-m", *arguments, status=1).stdout
-    assert "s/0: failed. At step 250" in stdout and "the gearbox jammed" in stdout
-    assert "s/2: failed. The process ended with status 3" in stdout
+    assert f"s{os.sep}0: failed. At step 250" in stdout and "the gearbox jammed" in stdout
+    assert f"s{os.sep}2: failed. The process ended with status 3" in stdout
     finished = summary("s/1")
     assert f"env={toy('Faulty')}" in sh("sac-train", "resume=s", status=2).stderr
     Path("mended").touch()

@@ -55,7 +55,8 @@ class _Stopping(BaseException):
 
 def follow(sweep: Path, request: StopRequest, submit: Callable[[], None] = lambda: None) -> None:
     """Until the queue has none of its jobs. Ctrl-C stops them, and any other signal leaves them."""
-    logging.getLogger("submitit").disabled = True  # It warns at every poll if there is no sacct.
+    # It warns at every poll if there is no sacct. Hydra would undo `disabled`.
+    logging.getLogger("submitit").addFilter(lambda record: record.levelno >= logging.ERROR)
     go_file = go_file_of(sweep)
 
     def react(number: int) -> None:

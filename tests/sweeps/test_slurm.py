@@ -22,7 +22,8 @@ def commands(monkeypatch):
         "sbatch": 'cat "$1" >> submitted; echo 7 > queue; echo Submitted batch job 7',
         "squeue": "touch asked; cat queue",
         "scancel": ": > queue",
-        **dict.fromkeys(("srun", "sacct"), ""),
+        "sacct": "echo >> polls; exit 1",  # As on a cluster without accounting.
+        "srun": "",
     }
 
     def write(**changed):
@@ -78,9 +79,11 @@ def test_a_resume_never_loses_the_options_of_the_sweep(commands):
 
 def test_jobs_outlive_the_shell_and_only_ctrl_c_stops_them(commands):
     process = start("sac-train", *SLURM, *quick_arguments(total_steps=5))
-    wait_for(lambda: list(Path("s").glob(".submitit/7_1/*.pkl")))
+    wait_for(lambda: Path("polls").exists() and len(Path("polls").read_text()) > 1)
     process.send_signal(signal.SIGHUP)
-    again = shlex.split(process.communicate(timeout=60)[0].splitlines()[-1])
+    stdout, stderr = process.communicate(timeout=60)
+    again = shlex.split(stdout.splitlines()[-1])
+    assert "WARNING" not in stdout + stderr
     assert Path("s/.running").exists() and Path("queue").read_text() == "7\n"
 
     process = start(*again)

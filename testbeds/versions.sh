@@ -13,5 +13,5 @@ if [ "$age" = oldest ]; then
   uv pip compile -q pyproject.toml --extra={mujoco,box2d,video,export,demos,wandb,mlflow,joblib,slurm,optuna} \
     --resolution lowest-direct --only-binary :all: --no-binary={antlr4-python3-runtime,sqlalchemy} >"$folder/pins.txt"
 fi
-uv pip install -q --compile-bytecode --constraints "$folder/pins.txt" --editable '.[dev]'
+uv pip install -q --upgrade --compile-bytecode --constraints "$folder/pins.txt" --editable '.[dev]'
 "$folder/bin/pytest" "${@:4}"

@@ -1,5 +1,4 @@
 import os
-import time
 from pathlib import Path
 
 import pytest
@@ -24,18 +23,16 @@ class Patient(Slider):
 
     def step(self, action):
         if self.total >= 20:
-            Path("learning").unlink(missing_ok=True)
-            wait_for(Path("learning").exists, seconds=20)
-            Path("seen").touch()
+            Path(f"stepping-{self.total}").touch()
+            wait_for(Path(f"learning-{self.total}").exists, seconds=20)
         return super().step(action)
 
 
 def test_the_learner_works_while_the_simulator_steps(monkeypatch):
     def learn(trainer, updates, learn=Trainer.learn):
-        while 20 <= trainer.step < 24 and not Path("seen").exists():
-            Path("learning").touch()
-            time.sleep(0.001)
-        Path("seen").unlink(missing_ok=True)
+        if 20 <= trainer.step < 24:
+            wait_for(Path(f"stepping-{trainer.step}").exists, seconds=20)
+            Path(f"learning-{trainer.step}").touch()
         learn(trainer, updates)
 
     monkeypatch.setattr(Trainer, "learn", learn)

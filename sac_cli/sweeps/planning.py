@@ -38,6 +38,10 @@ _PER_JOB = "hydra.sweep.subdir", "hydra.job.env_set"
 _THREADS_OF_A_JOB = 300_000_000  # Bytes of address space: each reserves a stack and a heap.
 
 
+def is_trusted(texts: dict[str, str]) -> bool:
+    return pop_trust(single_values({"trust": texts.get("trust", "false")}))
+
+
 def sweep_directory(first_job: Sequence[str], project: Project) -> Path:
     job = _compose(single_values(split(first_job)), {}, project, "hydra.sweep.dir")
     return rules.path(str(job.hydra["hydra.sweep.dir"]))
@@ -149,7 +153,7 @@ class Planner:
         """The jobs that `resume=` has to run, with the changes in `texts`."""
         directories = list(filter(_is_readable, directories))  # The ranking lists the others.
         changes = {key: text for key, text in texts.items() if key not in ("env", "trust")}
-        trust = pop_trust(single_values({"trust": texts.get("trust", "false")}))
+        trust = is_trusted(texts)
         typed = [layers.full_id(i) for i in choices("env", texts["env"])] if "env" in texts else []
         stored = [directory.read_config().env.id for directory in directories]
         permitted = [

@@ -12,7 +12,6 @@ from sac_cli.hydra_app.grid import grid, master, parameters
 from sac_cli.hydra_app.overrides import is_sweep, single_values, split, texts_of
 from sac_cli.hydra_app.plugins import SweepPlugins, plugin_of
 from sac_cli.hydra_app.project import Project, refusals
-from sac_cli.hydra_app.trust import pop_trust
 from sac_cli.runs.launch import pop_path
 from sac_cli.runs.signals import StopRequest
 from sac_cli.storage.directory import LEADERS, RunDirectory, exclusive, make_directory
@@ -21,7 +20,7 @@ from sac_cli.sweeps.directory import SweepDirectory
 from sac_cli.sweeps.failures import Failures, in_starting_order
 from sac_cli.sweeps.job import Job
 from sac_cli.sweeps.launcher_options import store_options, with_stored_options
-from sac_cli.sweeps.planning import Planner, corners_of, sweep_directory
+from sac_cli.sweeps.planning import Planner, corners_of, is_trusted, sweep_directory
 from sac_cli.sweeps.scheduling import jobs_at_once, run_here, run_with_launcher
 from sac_cli.sweeps.study import Study
 
@@ -51,7 +50,7 @@ class Sweep:
         )
         composed = master(texts, project)
         if self._resume:
-            trust = pop_trust(single_values({"trust": texts.get("trust", "false")}))
+            trust = is_trusted(texts)
             resumed, launcher = SweepDirectory(self._resume), plugin_of(composed, "launcher")
             project = self._project = with_stored_options(resumed, launcher, project, trust)
             composed = master(texts, project)

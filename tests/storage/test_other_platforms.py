@@ -70,7 +70,8 @@ def test_without_flock_a_directory_still_has_one_holder(monkeypatch, number):
 
 
 def test_a_printed_command_can_be_pasted_into_this_platforms_shell(trained):
-    shutil.copytree(trained, run := "l'été & $x (2)")
+    percent = "%" if os.name == "posix" else ""  # Wine's cmd.exe misreads its quoting.
+    shutil.copytree(trained, run := f"l'été & $x (100{percent})")
     line = command("sac-eval", {"checkpoint": run, "episodes": 1})
     env = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     assert b"eturn" in subprocess.check_output(line, shell=True, env=env)

@@ -123,27 +123,30 @@ def test_a_submitit_job_saves_is_requeued_and_resumes(minutes, case):
 
 
 def test_a_search_is_continued_and_its_leaders_run_again():
-    arguments = [*quick_arguments(), "search=sac", "hydra.sweeper.n_trials=2", "out=a search#"]
+    out = "a search?" if os.name == "posix" else "a search#"  # Each means something in a URL.
+    arguments = [*quick_arguments(), "search=sac", "hydra.sweeper.n_trials=2", f"out={out}"]
     arguments += ["seed=0,1", "leaders=1", "fresh_seeds=2", "eval.metric=min:return"]
     stdout = sh("sac-train", "-m", *arguments).stdout
-    shutil.copytree("a search#/0", "first")
+    shutil.copytree(f"{out}/0", "first")
     lines = stdout.splitlines()
     stdout = paste(lines[lines.index("Continue the search with:") + 1]).stdout
-    assert_same_run("first", "a search#/0")
-    returns = [summary(f"a search#/{job}")["final_return"] for job in range(8)]
+    assert_same_run("first", f"{out}/0")
+    returns = [summary(f"{out}/{job}")["final_return"] for job in range(8)]
     finals = [-(returns[job] + returns[job + 1]) / 2 for job in (0, 2, 4, 6)]
-    study = sqlite3.connect("a search#/study.db")
+    study = sqlite3.connect(f"{out}/study.db")
     assert [value for (value,) in study.execute("select value from trial_values")] == finals
     assert study.execute("select direction from study_directions").fetchall() == [("MAXIMIZE",)]
 
-    leader = RunDirectory(Path(f"a search#/{2 * finals.index(max(finals))}")).read_config()
-    again = [job.read_config() for job in SweepDirectory(Path("a search#/leaders")).jobs()]
+    leader = RunDirectory(Path(f"{out}/{2 * finals.index(max(finals))}")).read_config()
+    again = [job.read_config() for job in SweepDirectory(Path(f"{out}/leaders")).jobs()]
     assert again[-2:] == [replace(leader, seed=seed) for seed in (2, 3)]
     assert len(again) == (2 if finals.index(max(finals)) < 2 else 4)
     assert stdout.endswith("seed=2,3\n") and "had only the search's seeds" in stdout
-    assert re.search(r"sac-eval .*checkpoint=.*a search#.leaders.\d", stdout)
+    assert re.search(
+        rf"sac-eval .*checkpoint=.*{re.escape(str(Path(out, 'leaders')) + os.sep)}\d", stdout
+    )
     assert "comparable" in sh("sac-train", "-m", *arguments, "gamma=0.5", status=2).stderr
-    assert "continued" in sh("sac-train", "resume=a search#", status=2).stderr
+    assert "continued" in sh("sac-train", f"resume={out}", status=2).stderr
 
 
 def test_no_more_jobs_at_once_than_cores_and_memory_allow(monkeypatch):

@@ -35,6 +35,18 @@ def first_not_finite(rows: Observation) -> int | None:
     return next((int(at[-1]) for at in np.argwhere(~(abs(rows) <= LARGEST_FLOAT32))), None)
 
 
+def float32_below(values: NDArray[np.float64]) -> Array:
+    """The largest float32 that is at most each value."""
+    nearest = values.astype(np.float32)
+    with np.errstate(over="ignore"):
+        return np.where(nearest > values, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+
+
+def float32_above(values: NDArray[np.float64]) -> Array:
+    """The smallest float32 that is at least each value."""
+    return -float32_below(-values)
+
+
 def random_stream(seed: int, use: str) -> np.random.Generator:
     """Each use of randomness has its own stream, so that none disturbs another."""
     return np.random.default_rng(_sequence(seed, use))

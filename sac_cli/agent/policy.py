@@ -1,7 +1,7 @@
 """The acting policy: all that evaluation and `load_policy` need."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +11,21 @@ from sac_cli.agent.history import History
 from sac_cli.agent.layout import Layout
 from sac_cli.agent.numpy_steps import Rng
 from sac_cli.agent.spec import AgentSpec
-from sac_cli.agent.weights import MASKED
+from sac_cli.agent.weights import HIGH, IN_FLOAT32, LOW, MASKED
 from sac_cli.envs.spaces.leaves import SpaceMismatch, leaf
 from sac_cli.envs.spaces.masks import MASK, read_mask
 from sac_cli.state import Array, Observation, Weights, first_not_finite
 
 if TYPE_CHECKING:
     from sac_cli.agent.own_encoder import OwnEncoder
+
+
+class TrainedRange(NamedTuple):
+    """What training saw, for each entry of the flat observation that is no image."""
+
+    low: Array
+    high: Array
+    in_float32: NDArray[np.bool_]  # Whether float32 held all of the entry's values exactly.
 
 
 class Policy:
@@ -31,6 +39,11 @@ class Policy:
         self.steps: list[steps.Step] = [*self._layers, *last]
         self._build_network()
         self.needs_mask = MASKED in weights and bool(weights[MASKED][0])
+        self.trained_range: TrainedRange | None = None  # None if the run did not record it.
+        if LOW in weights:
+            seen = slice(self.layout.vectors)
+            low, high, in_float32 = (weights[name][seen] for name in (LOW, HIGH, IN_FLOAT32))
+            self.trained_range = TrainedRange(low, high, in_float32 > 0)
         self._withheld = [part for part in spec.spaces.observation.parts if part.critic_only]
         self._history: History | None = None
 
@@ -85,6 +98,10 @@ class Policy:
         if action.choices:
             rows, mask = rows[..., : self.layout.mask.start], rows[..., self.layout.mask]
         return numpy_steps.sample(action, self._network(rows), mask, rng)
+
+    def network_outputs(self, rows: Observation) -> Array:
+        """The means, log σ and logits, from which the actions follow."""
+        return self._network(rows[..., : self.layout.mask.start])
 
     def _mask(self, observation: Any, mask: Any, batch: tuple[int, ...]) -> NDArray[np.bool_]:
         if mask is None and isinstance(observation, Mapping):

@@ -24,6 +24,10 @@ from sac_cli.state import Array
 # size, so α means about the same.
 NORMAL_RETURN = 400.0
 
+# The outermost bin of a critic with tails is this many times as far out as the last even one.
+TAIL_REACH = 1e6
+_MOST_TAIL_BINS = 8  # At each end. Fewer than 64 bins give an eighth of theirs.
+
 # Of a branch's choices, the critics judge at most so many for each state in each update.
 MOST_COMPARED = 16
 
@@ -79,12 +83,31 @@ def averaged(action: ActionSpec) -> list[int]:
 class CriticHead:
     kind: Annotated[str, one_of("scalar", "categorical")]
     outputs: Annotated[int, count(1, 1024)] = 1
-    limit: Annotated[float | None, optional(positive)] = None
+    limit: Annotated[float | None, optional(positive)] = None  # Of the evenly spaced atoms.
+    tail_bins: Annotated[int, count(0, _MOST_TAIL_BINS)] = 0  # Atoms beyond it, at each end.
 
     def atoms(self) -> Array:
-        """The returns that a categorical critic spreads its belief over."""
+        """The returns that a categorical critic spreads its belief over, in ascending order.
+
+        The even ones resolve ordinary returns. Those of the tails grow exponentially, so that a
+        rare huge reward counts at its full size.
+        """
         assert self.limit is not None
-        return np.linspace(-self.limit, self.limit, self.outputs, dtype=np.float32)
+        even = np.linspace(-self.limit, self.limit, self.outputs - 2 * self.tail_bins)
+        tail = self.limit * np.geomspace(1, TAIL_REACH, self.tail_bins + 1)[1:]
+        return np.concatenate([-tail[::-1], even, tail]).astype(np.float32)
+
+    def initial_logits(self) -> Array:
+        """What is added to the output's biases, so that Q starts with nothing from the tails."""
+        assert self.limit is not None
+        times_the_limit = np.maximum(abs(self.atoms()) / np.float32(self.limit), 1)
+        logits: Array = -2 * np.log(times_the_limit)
+        return logits
+
+    @property
+    def reach(self) -> float:
+        """How many times the largest ordinary return a critic can represent."""
+        return 1 if self.kind == "categorical" and not self.tail_bins else TAIL_REACH
 
 
 @dataclass(frozen=True)
@@ -187,7 +210,8 @@ class AgentSpec:
         if config.critic.bins:
             # A quarter past the largest return so far, for the entropy bonus and a better policy.
             limit = 1.25 * NORMAL_RETURN * config.reward_scale
-            head = CriticHead("categorical", config.critic.bins, limit)
+            tail_bins = min(config.critic.bins // 8, _MOST_TAIL_BINS) if config.critic.tails else 0
+            head = CriticHead("categorical", config.critic.bins, limit, tail_bins)
         activation = config.networks.activation
         return AgentSpec(
             spaces=spaces,

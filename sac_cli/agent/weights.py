@@ -19,6 +19,9 @@ CRITICS = ("q1", "q2")
 LOG_ALPHA = "log_alpha"  # Present when α is learned.
 MEAN, SCALE, COUNT = "observation.mean", "observation.scale", "observation.count"
 REMAINDER = "observation.mean_remainder"  # What float32 rounds off the mean.
+# Of each entry that is no image: the least and the most that training saw, and 1 if float32 held
+# all its values exactly. A run that began in format 3 or earlier has not recorded them.
+RANGE = LOW, HIGH, IN_FLOAT32 = "observation.low", "observation.high", "observation.in_float32"
 LARGEST_RETURN, REWARD_OFFSET = "reward.largest_return", "reward.offset"
 MASKED = "action.masked"  # 1 once a mask has ruled a choice out.
 BRIGHTEST = "observation.brightest"  # The largest value so far in each channel of each image.
@@ -119,6 +122,10 @@ def initial_weights(spec: AgentSpec, seed: int, own: Weights | None = None) -> W
             weights[f"{layer}.bias"][:] = 0
         else:
             weights[name] = np.full(shape, name.endswith(".variance"), np.float32)
+    if spec.critic_head.tail_bins:
+        for network in (*CRITICS, *map(target_of, CRITICS)):
+            if (output := f"{network}.{len(spec.critic.hidden)}.bias") in weights:
+                weights[output] += spec.critic_head.initial_logits()
     return weights
 
 

@@ -30,6 +30,7 @@ Settings
   networks.encoder=...   repeat it if the run had one
   env.kwargs.NAME=VALUE  change an argument of its constructor
   env.max_episode_steps  change its time limit
+  env.log_info=[NAME]    also show these entries of info, summed over an episode
   video=FILE             film the episodes, as .mp4 or .gif
   render=false           true shows them in a window
   record=DIR             keep them as a Minari dataset, for sac-train demos=DIR

@@ -6,7 +6,7 @@ from sac_cli.cli.console import out, plain
 from sac_cli.reports.formatting import figure, marked, percent
 from sac_cli.reports.ranking import Group, Ranking
 
-_ROWS = 20
+_ROWS, _GAP = 20, 2  # The gap is between two columns.
 _IDLE = {"failed": "0", "return": "", "success": percent(None)}  # Such columns are left out.
 
 
@@ -23,19 +23,32 @@ def _cells(group: Group) -> dict[str, str]:
     }
 
 
+def _show_table(groups: list[Group]) -> None:
+    """Labels wrap only between settings. If one setting is too long for that, they go below."""
+    rows, labels = [_cells(group) for group in groups], [plain(group.label) for group in groups]
+    shown = [name for name in rows[0] if any(row[name] != _IDLE.get(name) for row in rows)]
+    widths = [max(len(name), *(len(row[name]) for row in rows)) for name in shown]
+    room = out.width - sum(width + _GAP for width in (len(str(len(groups))), *widths))
+    has_room = max(len(word) for label in labels for word in ("settings", *label.split())) <= room
+    table = Table(box=None, pad_edge=False)
+    table.add_column("#", justify="right", no_wrap=True)
+    if has_room:
+        table.add_column("settings", overflow="fold")
+    for name in shown:
+        table.add_column(name, justify="right", no_wrap=True)
+    for group, label, row in zip(groups, labels, rows, strict=True):
+        settings = [label] if has_room else []
+        table.add_row(str(group.rank), *settings, *(row[name] for name in shown))
+    out.print(table, soft_wrap=False)
+    if not has_room:
+        for group, label in zip(groups, labels, strict=True):
+            out.print(f"#{group.rank}: {label}", soft_wrap=False)
+
+
 def show_ranking(ranking: Ranking) -> None:
     for leaderboard in ranking.leaderboards:
         out.print(plain(f"\n{leaderboard.name}: final {ranking.metric.title}"), style="bold")
-        table = Table(box=None, pad_edge=False)
-        table.add_column("#", justify="right")
-        table.add_column("settings", overflow="fold")
-        rows = [_cells(group) for group in leaderboard.groups[:_ROWS]]
-        shown = [name for name in rows[0] if any(row[name] != _IDLE.get(name) for row in rows)]
-        for name in shown:
-            table.add_column(name, justify="right", no_wrap=True)
-        for group, row in zip(leaderboard.groups, rows, strict=False):
-            table.add_row(str(group.rank), plain(group.label), *(row[name] for name in shown))
-        out.print(table, soft_wrap=False)
+        _show_table(leaderboard.groups[:_ROWS])
         if len(leaderboard.groups) > _ROWS:
             out.print(
                 f"... and {len(leaderboard.groups) - _ROWS:,} more, all in sac-report's files."

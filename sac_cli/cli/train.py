@@ -69,7 +69,7 @@ def _train(if_disk_full: int, arguments: list[str]) -> int:
         from sac_cli.cli.multirun import sweep
 
         _refuse_idle(
-            line, ("hydra.run.",), "has no effect on a sweep. Use out=DIR or hydra.sweep.dir"
+            line, ("hydra.run",), "has no effect on a sweep. Use out=DIR or hydra.sweep.dir"
         )
         of_a_run = "hydra.output_subdir", "hydra/job_logging", "hydra.job_logging"
         _refuse_idle(line, of_a_run, "has no effect on a sweep's jobs. Leave it out")
@@ -84,6 +84,7 @@ def _train(if_disk_full: int, arguments: list[str]) -> int:
         "hydra/launcher",
         "hydra.launcher",
         "hydra/sweeper",
+        "hydra.sweeper",
         "hydra.sweep",
     )
     _refuse_idle(line, of_a_sweep, "belongs to a sweep. Add -m, or leave it out")
@@ -102,9 +103,10 @@ def _is_sweep(line: "CommandLine") -> bool:
     return str(mode).endswith("MULTIRUN") and not line.flags.run
 
 
-def _refuse_idle(line: "CommandLine", prefixes: tuple[str, ...], reason: str) -> None:
+def _refuse_idle(line: "CommandLine", idle: tuple[str, ...], reason: str) -> None:
+    """`idle` are keys, or sections of them."""
     for key in line.texts:
-        if key.startswith(prefixes):
+        if any(key == each or key.startswith((f"{each}.", f"{each}/")) for each in idle):
             raise UsageError(f"{key} {reason}.")
 
 

@@ -5,8 +5,6 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from sac_cli.collection.actors import Actor
 from sac_cli.envs import ids
 from sac_cli.envs.adapter import Adapter
@@ -59,11 +57,7 @@ class Controller:
                     f"The controller returned {answer!r}, but {error}. It must return an action "
                     f"in {env.env.action_space}."
                 ) from None
-            for part in space.parts:
-                entries = part.entries(answer, batch=1)
-                self.was_clipped |= bool(
-                    np.any(abs(entries - entries.clip(part.low, part.high)) > 1e-6)
-                )
+            self.was_clipped |= bool(space.is_outside(answer, batch=1)[0])
             return action
 
         return act

@@ -18,6 +18,7 @@ CUT_OFF_NOTE = (
     f"The environment has no time limit, so evaluation cut episodes off at {STEP_LIMIT:,} steps. "
     "Set env.max_episode_steps to choose the limit."
 )
+ABSENT_INFO_NOTE = "env.log_info names {}, but no such entry came in `info`."
 
 
 @dataclass(frozen=True)

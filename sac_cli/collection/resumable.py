@@ -8,7 +8,8 @@ import numpy as np
 
 from sac_cli.collection.actors import Actor
 from sac_cli.collection.collector import Collector, Turn
-from sac_cli.envs.adapter import Recording, checksum
+from sac_cli.envs.adapter import Recording
+from sac_cli.envs.checksums import checksum
 from sac_cli.envs.spaces import Spaces
 from sac_cli.envs.vector import VectorEnv
 from sac_cli.state import Observation, State, derived_seed
@@ -56,6 +57,10 @@ class ResumableCollector(Collector):
         """Reset any copy that is left within an episode. No step may follow."""
         busy = [copy for copy in range(len(self._logs)) if copy not in self.ended]
         self._envs.call("warm_up", {copy: (self._seed_of(copy, 0),) for copy in busy})
+
+    def too_long_to_replay(self) -> int:
+        """How many of the saved episodes have more steps than a save records."""
+        return sum(len(log.checksums) > LONGEST_RECORDING + 1 for log in self._logs)
 
     def return_to_saved_episodes(self) -> list[int]:
         """Returns the copies that did not get back there. Each of those begins a new episode."""

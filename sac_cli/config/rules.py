@@ -14,7 +14,7 @@ from sac_cli.errors import UsageError
 
 Rule = Callable[[Any], Any]
 
-TARGET = "_target_"
+TARGET, RECURSIVE = "_target_", "_recursive_"
 Wrapper = str | dict[str, Any]  # A name, or that as its TARGET with its arguments.
 
 

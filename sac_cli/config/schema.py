@@ -46,12 +46,14 @@ AGENT_KEYS = (
         "networks.activation",
         "critic.hidden",
         "critic.bins",
+        "critic.tails",
         "critic.layer_norm",
         "networks.batch_norm",
         "critic.batch_norm",
         "policy_tau",
     ),
     *("observation.history", "observation.critic_only", "observation.image_size"),
+    "observation.images",
     *("normalise.observations", "normalise.rewards", "normalise.reward_offset"),
 )
 
@@ -101,6 +103,11 @@ class EnvConfig:
 class ObservationConfig:
     history: Annotated[int, count(1, 1000), "Observations that the policy sees at once"] = 1
     critic_only: Annotated[tuple[str, ...], names, "Keys of a Dict that it never sees"] = ()
+    images: Annotated[
+        bool | str | tuple[str, ...],
+        either(_AUTO_FLAG, names),
+        "Which parts are pictures: true, false or a Dict's keys",
+    ] = "auto"
     image_size: Annotated[int, count(4, 1024), "Images are scaled down to this side"] = 32
 
 
@@ -124,6 +131,9 @@ class CriticConfig:
     bins: Annotated[
         int | None, optional(count(2, 1024)), "Categorical critics; needs normalise.rewards"
     ] = None
+    tails: Annotated[
+        bool, flag, "The outer bins widen exponentially, to hold rare huge rewards"
+    ] = True
     layer_norm: Annotated[bool, flag, "Layer normalisation in Q and V"] = False
     batch_norm: Annotated[bool, flag, "Batch normalisation in Q and V"] = False
 
@@ -217,6 +227,11 @@ class Config:
     her: Annotated[bool | str, _AUTO_FLAG, "Relabel goals in hindsight; auto if there are any"] = (
         "auto"
     )
+    her_focus: Annotated[
+        float,
+        number("a number from 0 to 0.8", lambda x: 0 <= x <= 0.8),
+        "Share of a batch from before the achieved goal changed; 0 is the published HER",
+    ] = 0.5
     demos: Annotated[str | None, optional(text), "A Minari dataset for half of each batch"] = None
     update_timing: Annotated[
         str, one_of("step", "overlap", "episode"), "step, episode, or overlap with the next step"

@@ -3,9 +3,8 @@
 import reprlib
 import sys
 import warnings
-import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -13,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sac_cli.envs import snapshots
+from sac_cli.envs.checksums import matches
 from sac_cli.envs.describe import describe, in_its_types
 from sac_cli.envs.episodes import Episode, Tally, number
 from sac_cli.envs.faults import OLD_API, BrokenContract, crash, users_code
-from sac_cli.envs.goals import GoalFacts, GoalInterface, Goals, Infos, find_interface
+from sac_cli.envs.goals import GoalFacts, GoalInterface, Goals, Infos
 from sac_cli.envs.layers import layers_of, refuse_running_statistics
 from sac_cli.envs.make import Env, Task, env_maker
+from sac_cli.envs.masks import MaskReader
 from sac_cli.envs.process_state import ProcessState, torch_has_drawn
-from sac_cli.envs.spaces.leaves import SpaceMismatch
-from sac_cli.envs.spaces.masks import MASK, read_mask
+from sac_cli.envs.spaces.leaves import SpaceMismatch, leaf, untracked
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.state import LARGEST_FLOAT32, Array, Observation, first_not_finite
 
@@ -53,12 +53,6 @@ class Recording:
     snapshot_after: bytes | None  # None if the environment could no longer be asked.
 
 
-def checksum(observation: Observation, reward: float = 0.0, terminated: bool = False) -> int:
-    """With the reward, since that may be all that shows of a hidden goal."""
-    seen = b"" if terminated else observation.astype(np.float32).data
-    return zlib.crc32(seen, hash(reward) & 0xFFFFFFFF)
-
-
 class Adapter:
     """Wraps every instance: each copy that collects, and the one that evaluates."""
 
@@ -68,8 +62,9 @@ class Adapter:
         self._logged, self._closed = task.env.log_info, False
         self._tally = Tally(self._logged)
         self.info: Mapping[str, Any] = {}  # Of the latest reset or step.
-        self.has_given_a_mask = False
+        self.task = task
         self._goals: Goals | None = None
+        self._spare: Adapter | None = None  # For goal functions that change their instance.
         try:
             self.env = self._make(task, seed)
         except BaseException:
@@ -78,14 +73,13 @@ class Adapter:
         layers = layers_of(self.env)
         try:
             refuse_running_statistics(self.env)
-            self.spaces = describe(self.env, task.observation)
+            self.spaces = describe(self.env, task.observation, task.trained_on)
             self._stateful = snapshots.stateful(layers)
             self._first_snapshot = self.snapshot()
         except (UsageError, EnvError) as error:
             self.close()
             raise UsageError(str(error)) if isinstance(error, BrokenContract) else error from None
-        self._nothing_masked = np.ones(self.spaces.action.choices)
-        self._has_mask_method = self.env.has_wrapper_attr("action_masks")  # As sb3-contrib asks.
+        self._masks = MaskReader(self.env, self.spaces.action)
         self.has_time_limit = any(isinstance(layer, gym.wrappers.TimeLimit) for layer in layers)
 
     def _make(self, task: Task, seed: int) -> Env:
@@ -107,7 +101,9 @@ class Adapter:
         """Reset and step once, so that the usual mistakes become advice before a run begins."""
         try:
             self.reset(seed)
-            self.step(self.gentle_action())
+            self._check_images()
+            if not self.step(self.gentle_action()).terminated:
+                self._check_images()
             self.snapshot()
             self.rewind()
         except BrokenContract as error:
@@ -117,6 +113,16 @@ class Adapter:
                 if symptom in str(error):
                     raise UsageError(OLD_API.format(cause)) from None
             raise EnvError(f"In the check before the run: {error}") from error.__cause__
+
+    def _check_images(self) -> None:
+        """Networks that exist already go on seeing the images as they always have."""
+        for part in self.spaces.observation.parts if self.task.trained_on is None else ():
+            values = untracked(leaf(self._own_observation, "observation", part.path))
+            if part.image and (misfit := part.image.misfit(np.asarray(values))):
+                raise UsageError(
+                    f"The image {part.name} {misfit}, so the agent would not see it. Declare the "
+                    "real range in its Box, or give observation.images=false."
+                )
 
     def warm_up(self, seed: int) -> None:
         """The check's reset, for the other copies: some simulators' first differs from the rest."""
@@ -128,6 +134,10 @@ class Adapter:
 
     def gentle_action(self) -> Array:
         return self.spaces.action.plain(0.01, self.mask)  # But not 0.
+
+    @property
+    def has_given_a_mask(self) -> bool:
+        return self._masks.has_found_one
 
     @property
     def mask(self) -> Observation:
@@ -190,12 +200,15 @@ class Adapter:
         self._latest, self.info = flat, info
         return Outcome(flat, reward, terminated, truncated, episode, goal)
 
-    def goal_interface(self) -> GoalInterface:
-        """After a step. Raises NoGoals, with the reason."""
-        return find_interface(self.env, self.spaces.observation, self._latest, self.info)
-
     def track_goals(self, interface: GoalInterface) -> None:
-        self._goals = Goals(self.env, interface)
+        """From now on each outcome has its `goal`, and `judge` may be called."""
+        if not interface.has_side_effects:
+            self._goals = Goals(self.env, interface)
+            return
+        index = self.task.index + self.task.env.num + 1  # After the copies' and the evaluation's.
+        self._spare = spare = Adapter(replace(self.task, index=index))
+        spare.reset(0)
+        self._goals = Goals(spare.env, interface, spare._process.activate)
 
     def judge(self, achieved: Observation, desired: Observation, infos: Infos) -> Any:
         assert self._goals is not None
@@ -213,16 +226,20 @@ class Adapter:
     def _repeat(self, recording: Recording) -> Observation | None:
         """Gives up at the first outcome that differs, so a robot is not driven blind."""
         observation, ended = self.reset(recording.seed), False
-        if checksum(observation) != recording.checksums[0]:
+        if not matches(recording.checksums[0], observation):
             return None
         for action, expected in zip(recording.actions, recording.checksums[1:], strict=True):
             if ended:
                 return None
             observation, reward, terminated, _, episode, _ = self.step(action)
             ended = episode is not None
-            if checksum(observation, reward, terminated) != expected:
+            if not matches(expected, observation, reward, terminated):
                 return None
         return observation if ended == recording.ended else None
+
+    def unsaved_state(self) -> str | None:
+        """The name of a class whose state between episodes, if it has any, no snapshot holds."""
+        return snapshots.unsaved(layers_of(self.env))
 
     def snapshot(self) -> bytes:
         self._process.activate()
@@ -244,6 +261,8 @@ class Adapter:
         self.get_attr(name)  # A misspelt name would else be set, to no effect.
         with users_code(f"when {name} was set"):
             self.env.set_wrapper_attr(name, value)
+        if self._spare:
+            self._spare.set_attr(name, value)
 
     def call(self, method: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         self._process.activate()
@@ -259,6 +278,8 @@ class Adapter:
         if self._closed:
             return
         self._closed = True
+        if self._spare:
+            self._spare.close()
         self._process.activate()
         try:
             self.env.close()
@@ -284,20 +305,5 @@ class Adapter:
             )
         self._own_observation = observation
         if self.spaces.action.choices:
-            return np.concatenate([flat, self._read_mask(observation, info)])
+            return np.concatenate([flat, self._masks.read(observation, info)])
         return flat
-
-    def _read_mask(self, observation: Any, info: Mapping[str, Any]) -> NDArray[Any]:
-        mask = info.get(MASK)
-        if mask is None and isinstance(observation, Mapping):
-            mask = observation.get(MASK)
-        if mask is None and self._has_mask_method:
-            with users_code("in action_masks"):
-                mask = self.env.get_wrapper_attr("action_masks")()
-        if mask is None:
-            return self._nothing_masked
-        self.has_given_a_mask = True
-        try:
-            return read_mask(self.spaces.action, mask)
-        except SpaceMismatch as error:
-            raise BrokenContract(f"The environment's {error}. Change its mask.") from None

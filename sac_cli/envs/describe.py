@@ -1,15 +1,19 @@
 """Describing Gymnasium's spaces, with advice for those that cannot be used."""
 
+import math
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
+from gymnasium.wrappers import ClipAction
 
 from sac_cli.config import ObservationConfig
+from sac_cli.envs.layers import layers_of
 from sac_cli.envs.spaces import Spaces
 from sac_cli.envs.spaces.actions import MOST_CHOICES, ActionPart, ActionSpec
 from sac_cli.envs.spaces.images import Image
@@ -23,33 +27,62 @@ Space = spaces.Space[Any]
 _HUGE, _HUGE_INTEGER = 1e30, 2**31 - 1
 _MOST_LEVELS = 16  # An integer Box with more is an amount to be rounded, and no list of choices.
 _DEFAULTS = ObservationConfig()
+_SIDE_OF_A_PICTURE = 32  # A smaller grid of bytes without colours may as well be a table.
 
 
-def describe(env: Any, seen: ObservationConfig = _DEFAULTS) -> Spaces:
+def describe(
+    env: Any, seen: ObservationConfig = _DEFAULTS, trained_on: ObservationSpec | None = None
+) -> Spaces:
+    """For networks that exist already, what they were `trained_on` says which parts are images."""
     for name in ("observation_space", "action_space"):
         if not isinstance(getattr(env, name, None), spaces.Space):
             raise UsageError(
                 f"The environment's {name} is not a Gymnasium space. "
                 f"Set self.{name} in its __init__ to one from gymnasium.spaces."
             )
-    action = describe_actions(env.action_space)
-    observation = describe_observations(env.observation_space, seen)
+    action = _actions_of(env)
+    observation = describe_observations(env.observation_space, seen, trained_on)
     if observation.size == 0:
         raise UsageError("The observation space is empty. Give it at least one value.")
     return Spaces(observation, action)
 
 
-def _leaves(space: Space, path: Keys = ()) -> Iterator[tuple[Keys, Space]]:
+def _actions_of(env: Any) -> ActionSpec:
+    """If they cannot be used, and a wrapper has made them so, the refusal names that wrapper."""
+    try:
+        return describe_actions(env.action_space)
+    except UsageError as refusal:
+        for wrapper in layers_of(env)[:-1]:
+            if _is_usable(wrapper.env.action_space):
+                if isinstance(wrapper, ClipAction):
+                    raise UsageError(
+                        "The wrapper ClipAction declares the actions unbounded. It is not needed, "
+                        "since SAC's actions never leave their bounds: take it out."
+                    ) from None
+                name = type(wrapper).__name__
+                raise UsageError(f"{refusal} That space is the wrapper {name}'s.") from None
+        raise
+
+
+def _is_usable(action_space: Space) -> bool:
+    try:
+        describe_actions(action_space)
+    except UsageError:
+        return False
+    return True
+
+
+def leaves(space: Space, path: Keys = ()) -> Iterator[tuple[Keys, Space]]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         inside = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
         for key, inner in inside:
-            yield from _leaves(inner, (*path, key))
+            yield from leaves(inner, (*path, key))
     else:
         yield path, space
 
 
 def describe_actions(space: Space) -> ActionSpec:
-    spec = ActionSpec(tuple(_action_part(*each) for each in _leaves(space)))
+    spec = ActionSpec(tuple(_action_part(*each) for each in leaves(space)))
     if not spec.parts or not all(part.low for part in spec.parts):
         raise UsageError(f"The action space {space} is empty, or a part of it is. Take that out.")
     if spec.choices > MOST_CHOICES:
@@ -102,13 +135,16 @@ def _kind_of_box(box: spaces.Box) -> str:
     return "multi_discrete" if is_whole and is_short else "continuous"
 
 
-def describe_observations(space: Space, seen: ObservationConfig = _DEFAULTS) -> ObservationSpec:
+def describe_observations(
+    space: Space, seen: ObservationConfig = _DEFAULTS, trained_on: ObservationSpec | None = None
+) -> ObservationSpec:
+    known = {part.path: part for part in trained_on.parts} if trained_on else {}
     parts = [
         replace(
-            _observation_part(path, inner, seen.image_size),
+            _observation_part(path, inner, seen, known.get(path)),
             critic_only=any(is_below(path, key) for key in seen.critic_only),
         )
-        for path, inner in _leaves(space)
+        for path, inner in leaves(space)
     ]
     return ObservationSpec(tuple(sorted(parts, key=lambda p: (bool(p.image), p.critic_only))))
 
@@ -119,9 +155,10 @@ def is_below(path: Keys, key: str) -> bool:
     return bool(path) and isinstance(path[0], str) and key in names
 
 
-def _observation_part(path: Keys, space: Space, image_size: int) -> Part:
-    if isinstance(space, spaces.Box) and _is_image(space):
-        image = Image.of(_ints(space.shape), str(space.dtype), int(space.high.max()), image_size)
+def _observation_part(
+    path: Keys, space: Space, seen: ObservationConfig, known: Part | None
+) -> Part:
+    if isinstance(space, spaces.Box) and (image := _image(path, space, seen, known)):
         return Part(path, "image", _ints(space.shape), image=image, dtype="uint8")
     if isinstance(space, spaces.Box | spaces.MultiBinary):
         dtype = {"bool": "uint8", "uint8": "uint8", "int8": "int8"}.get(str(space.dtype), "float32")
@@ -133,7 +170,12 @@ def _observation_part(path: Keys, space: Space, image_size: int) -> Part:
         alphabet = "".join(space.character_list)
         return Part(path, "text", counts=(space.max_length,), characters=alphabet)
     if isinstance(space, spaces.OneOf):
-        return Part(path, "one_of", options=tuple(map(describe_observations, space.spaces)))
+        options = (
+            describe_observations(option, ObservationConfig(images=False), stored)
+            for option, stored in zip_longest(space.spaces, known.options if known else ())
+            if option is not None
+        )
+        return Part(path, "one_of", options=tuple(options))
     raise UsageError(
         f"{name_of('observation', path)} is a {type(space).__name__}, which has no fixed size. "
         "Leave it out, or pad it to a Box, with an ObservationWrapper in env.wrappers."
@@ -144,12 +186,40 @@ def _ints(values: Any) -> tuple[int, ...]:
     return tuple(int(value) for value in np.ravel(values))
 
 
-def _is_image(box: spaces.Box) -> bool:
-    """Bytes in three dimensions, or a large grid of intensities. Small matrices are not."""
-    if len(box.shape) >= 3 and box.dtype == np.uint8 and np.all(box.high == 255):
-        return True
-    intensities = np.all(box.low == 0) and (np.all(box.high == 1) or np.all(box.high == 255))
-    return bool(len(box.shape) >= 2 and box.low.size >= 1024 and intensities)
+def _image(
+    path: Keys, box: spaces.Box, seen: ObservationConfig, known: Part | None
+) -> Image | None:
+    """How this part is scaled down, or None if it is no image."""
+    shape = _ints(box.shape)
+    if known and known.shape == shape:
+        if known.image is None:
+            return None
+        grid = known.image.grid
+    elif len(shape) >= 2 and _is_image(path, box, seen.images):
+        grid = Image.grid_of(shape)
+    else:
+        return None
+    black, white = min(float(box.low.min()), 0.0), float(box.high.max())
+    if not -_HUGE < black < white < _HUGE:
+        raise UsageError(
+            f"{name_of('observation', path)} is to be an image, but its bounds do not say which "
+            "values are black and white. Give its Box the real low and high."
+        )
+    sides = min(grid[1], seen.image_size), min(grid[2], seen.image_size)
+    return Image(grid, sides, str(box.dtype), black, white)
+
+
+def _is_image(path: Keys, box: spaces.Box, asked: bool | str | tuple[str, ...]) -> bool:
+    if isinstance(asked, bool):
+        return asked
+    if isinstance(asked, tuple):
+        return any(is_below(path, key) for key in asked)
+    # Only what is a picture beyond doubt, since scaling down loses detail.
+    if box.dtype != np.uint8 or np.any(box.low != 0) or np.any(box.high != 255):
+        return False
+    _, height, width, _ = Image.grid_of(_ints(box.shape))
+    channels = math.prod(box.shape[-3:]) // (height * width)  # Of one frame.
+    return channels == 3 or (channels <= 4 and min(height, width) >= _SIDE_OF_A_PICTURE)
 
 
 def in_its_types(space: Space, observation: Any) -> Any:

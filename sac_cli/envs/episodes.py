@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from sac_cli.envs.faults import BrokenContract
+from sac_cli.envs.repeat import STEP_INFOS
 from sac_cli.envs.spaces.leaves import untracked
-from sac_cli.envs.wrappers import STEP_INFOS
 
 
 @dataclass

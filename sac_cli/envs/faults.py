@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 from sac_cli.errors import EnvError, UsageError
 
-OLD_API = (
-    "The environment follows the old Gym API: {}. In Gymnasium it derives from gymnasium.Env, "
-    "reset(self, *, seed=None, options=None) returns (observation, info), and step returns "
-    "(observation, reward, terminated, truncated, info)."
+GYMNASIUM_API = (
+    "In Gymnasium it derives from gymnasium.Env, reset(self, *, seed=None, options=None) returns "
+    "(observation, info), and step returns (observation, reward, terminated, truncated, info)."
 )
+OLD_API = "The environment follows the old Gym API: {}. " + GYMNASIUM_API
 
 
 class BrokenContract(EnvError):

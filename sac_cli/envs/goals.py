@@ -4,10 +4,8 @@ Goals are flat here, one to a row, and get the shape and type of their space onl
 `compute_reward(achieved_goal, desired_goal, info)` and `compute_terminated`.
 """
 
-import copy
 import json
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,10 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sac_cli.envs.faults import BrokenContract, crash
-from sac_cli.envs.layers import layers_of
 from sac_cli.envs.spaces.leaves import untracked
-from sac_cli.envs.spaces.observations import ObservationSpec
-from sac_cli.envs.wrappers import RepeatAction
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.state import Observation
 
@@ -42,17 +37,17 @@ class GoalFacts(NamedTuple):
     info: dict[str, Any]  # The entries that those two read.
 
 
-def _in_one_batch(function: Function, achieved: Any, desired: Any, infos: Infos) -> Any:
+def in_one_batch(function: Function, achieved: Any, desired: Any, infos: Infos) -> Any:
     answer = np.asarray(function(achieved, desired, infos), float).ravel()
     return answer.repeat(len(infos)) if answer.size == 1 else answer.reshape(len(infos))
 
 
-def _one_by_one(function: Function, achieved: Any, desired: Any, infos: Infos) -> Any:
+def one_by_one(function: Function, achieved: Any, desired: Any, infos: Infos) -> Any:
     return np.array([*map(function, achieved, desired, infos)], float).reshape(len(infos))
 
 
-def _in_batches_of_one(function: Function, achieved: Any, desired: Any, infos: Infos) -> Any:
-    return _one_by_one(function, achieved[:, None], desired[:, None], infos[:, None])
+def in_batches_of_one(function: Function, achieved: Any, desired: Any, infos: Infos) -> Any:
+    return one_by_one(function, achieved[:, None], desired[:, None], infos[:, None])
 
 
 class Calling(NamedTuple):
@@ -70,10 +65,12 @@ class GoalInterface:
     desired: slice
     callings: dict[str, Calling]
     info_keys: frozenset[object] = frozenset()  # Those that were read in the trial.
+    # Whether calling the functions changes the instance. They are then called on a spare one.
+    has_side_effects: bool = False
 
     @property
     def unbatched(self) -> list[str]:
-        return [name for name, how in self.callings.items() if how.many is not _in_one_batch]
+        return [name for name, how in self.callings.items() if how.many is not in_one_batch]
 
 
 def has_goals(env: Any) -> bool:
@@ -85,8 +82,11 @@ def has_goals(env: Any) -> bool:
 class Goals:
     """The goal interface of one instance."""
 
-    def __init__(self, env: Any, interface: GoalInterface) -> None:
+    def __init__(
+        self, env: Any, interface: GoalInterface, before_calls: Callable[[], None] = lambda: None
+    ) -> None:
         self.interface, self._space = interface, env.observation_space[ACHIEVED]
+        self._before_calls = before_calls
         self._functions = {name: env.get_wrapper_attr(name) for name in interface.callings}
         self._is_box = isinstance(self._space, gym.spaces.Box | gym.spaces.MultiBinary)
 
@@ -102,7 +102,7 @@ class Goals:
         """Where a step has changed the goal, the one counts that explains its reward better."""
         achieved, desired = after[self.interface.achieved], self.interface.desired
         moved = [] if (before[desired] == after[desired]).all() else [before[desired]]
-        goals, watched = np.array([achieved, after[desired], *moved]), _Watched(info)
+        goals, watched = np.array([achieved, after[desired], *moved]), WatchedInfo(info)
         infos = np.full(len(goals), watched, object)
         rewards, ends = self._ask("single", goals[:1].repeat(len(goals), 0), goals, infos)
         real = 1 + int(abs(rewards[1:] - reward).argmin())
@@ -118,6 +118,7 @@ class Goals:
     def _ask(
         self, amount: str, achieved: Observation, desired: Observation, infos: Infos
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        self._before_calls()
         answers = {"compute_terminated": np.zeros(len(infos))}
         for name, calling in self.interface.callings.items():
             given = self.typed(achieved), self.typed(desired), infos
@@ -130,95 +131,7 @@ class Goals:
         return answers["compute_reward"], answers["compute_terminated"] > 0
 
 
-def find_interface(
-    env: Any, spec: ObservationSpec, observation: Observation, info: Mapping[str, Any]
-) -> GoalInterface:
-    """From one real step's `observation` and `info`."""
-    if not has_goals(env):
-        raise NoGoals(
-            "Hindsight needs a Dict observation with achieved_goal and desired_goal, and a method "
-            "compute_reward(achieved_goal, desired_goal, info)."
-        )
-    _check_wrappers(env)
-    achieved, desired = _place(spec, ACHIEVED), _place(spec, DESIRED)
-    space, other = (env.observation_space[key] for key in (ACHIEVED, DESIRED))
-    if space.shape != other.shape or achieved.stop - achieved.start != desired.stop - desired.start:
-        raise NoGoals(f"Hindsight needs {ACHIEVED} and {DESIRED} to have the same shape.")
-    goals, interface = [observation[achieved], observation[desired]], (achieved, desired)
-    if space.dtype.kind == "f":
-        goals += [goals[0] + offset * (1 + abs(goals[0])) for offset in (0.01, 0.3, -1)]
-    typed = Goals(env, GoalInterface(*interface, {})).typed(np.array(goals))
-    pairs = typed.repeat(len(typed), axis=0), np.concatenate([typed] * len(typed))
-    trial = *pairs, np.full(len(pairs[0]), watched := _Watched(info), object)
-    callings = {"compute_reward": _calling(env, "compute_reward", trial)}
-    if env.has_wrapper_attr("compute_terminated"):
-        with suppress(NotImplementedError):  # As `GoalEnv` leaves it.
-            callings["compute_terminated"] = _calling(env, "compute_terminated", trial)
-    return GoalInterface(*interface, callings, frozenset(watched.read))
-
-
-def _calling(env: Any, name: str, trial: tuple[Any, ...]) -> Calling:
-    """A function that was written for one goal often takes a batch too, and is then wrong."""
-    answers: dict[Callable[..., Any], Any] = {}
-    errors = []
-    for way in (_one_by_one, _in_batches_of_one, _in_one_batch):
-        try:
-            answers[way] = way(env.get_wrapper_attr(name), *trial)
-        except Exception as error:
-            errors.append(error)
-    single = next((way for way in answers if way is not _in_one_batch), None)
-    if single is None and isinstance(errors[0], NotImplementedError) and name != "compute_reward":
-        raise errors[0]
-    if single is None:
-        raise NoGoals(
-            f"Hindsight needs {name}(achieved_goal, desired_goal, info) to give one number for a "
-            f"goal, but it ended in {type(errors[0]).__name__}: {errors[0]}."
-        )
-    agrees = np.allclose(answers.get(_in_one_batch, np.nan), answers[single], 1e-5, 1e-7)
-    return Calling(single, _in_one_batch if agrees else single)
-
-
-def _place(spec: ObservationSpec, key: str) -> slice:
-    start = 0
-    for part in spec.parts:
-        if part.path == (key,) and part.kind in ("box", "discrete"):
-            return slice(start, start + part.size)
-        start += part.size
-    raise NoGoals(f"Hindsight needs {key} to be one Box that is no image, or one discrete space.")
-
-
-def _check_wrappers(env: Any) -> None:
-    for layer in layers_of(env):
-        if hasattr(layer, "compute_reward"):
-            return
-        if isinstance(layer, RepeatAction):
-            raise NoGoals(
-                "With env.action_repeat a reward is a sum that compute_reward cannot redo."
-            )
-        if isinstance(layer, gym.RewardWrapper):
-            raise NoGoals(
-                f"{type(layer).__name__} changes the rewards, and compute_reward does not know. "
-                "Give the wrapper a compute_reward that does the same."
-            )
-        if isinstance(layer, gym.ObservationWrapper) and _changes_goals(layer):
-            raise NoGoals(
-                f"{type(layer).__name__} changes the goals, and compute_reward does not know. "
-                "Give the wrapper a compute_reward for the changed ones."
-            )
-
-
-def _changes_goals(wrapper: Any) -> bool:
-    try:
-        inner = copy.deepcopy(wrapper.env.observation_space)
-        inner.seed(0)
-        before = inner.sample()
-        after = wrapper.observation(copy.deepcopy(before))
-        return not all(np.allclose(before[key], after[key]) for key in (ACHIEVED, DESIRED))
-    except Exception:  # It makes them from something else, or of another shape.
-        return True
-
-
-class _Watched(dict[str, Any]):
+class WatchedInfo(dict[str, Any]):
     """An `info` that notes which of its entries are read, since only those are worth storing."""
 
     def __init__(self, info: Mapping[str, Any]) -> None:

@@ -1,10 +1,7 @@
 """The kinds of environment id: registered, `module:Name`, `file.py:Class` and `<function>`."""
 
-import inspect
 import re
-import zlib
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,25 +19,6 @@ def file_and_name(env_id: str) -> tuple[Path, str] | None:
 def with_full_path(named: str) -> str:
     located = file_and_name(named)
     return f"{rules.path(str(located[0])).absolute()}:{located[1]}" if located else named
-
-
-def function_id(function: Any) -> str:
-    """The id under which a function given to `train` is recorded: `<name#digest>`.
-
-    Two lambdas have one name, and a report must not pool them. The digest is of the function's
-    code and of the values that it uses from outside.
-    """
-    used: list[Any] = []
-    while isinstance(function, partial):
-        used += [function.args, function.keywords]
-        function = function.func
-    if inspect.isfunction(function):
-        code, outside = function.__code__, inspect.getclosurevars(function)
-        used += [code.co_code, code.co_names, code.co_consts, function.__defaults__]
-        used += sorted({**outside.globals, **outside.nonlocals}.items())
-    name = getattr(function, "__name__", type(function).__name__).strip("<>")
-    without_addresses = re.sub(r" at 0x[^>]*", "", repr(used))
-    return f"<{name}#{zlib.crc32(without_addresses.encode()):08x}>" if used else f"<{name}>"
 
 
 def is_function(env_id: str) -> bool:
@@ -72,11 +50,33 @@ def wrapper_name(entry: rules.Wrapper) -> str:
 def map_wrappers(
     entries: Sequence[rules.Wrapper], change: Callable[[str], str]
 ) -> list[rules.Wrapper]:
-    """With each one's name changed."""
+    """With each name changed, also those of the targets within a wrapper's arguments."""
     return [
-        change(each) if isinstance(each, str) else each | {rules.TARGET: change(each[rules.TARGET])}
-        for each in entries
+        change(each) if isinstance(each, str) else _map_targets(each, change) for each in entries
     ]
+
+
+def _map_targets(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, list):
+        return [_map_targets(item, change) for item in value]
+    if not isinstance(value, dict):
+        return value
+    has_target = isinstance(value.get(rules.TARGET), str)
+    if not has_target or value.get(rules.RECURSIVE, True):
+        value = {key: _map_targets(item, change) for key, item in value.items()}
+    return value | {rules.TARGET: change(value[rules.TARGET])} if has_target else value
+
+
+def imported_by(entries: Sequence[rules.Wrapper]) -> list[str]:
+    """The names of all that building these wrappers imports."""
+    names: list[str] = []
+
+    def gather(name: str) -> str:
+        names.append(name)
+        return name
+
+    map_wrappers(entries, gather)
+    return names
 
 
 def permitted(stored: str, typed: Sequence[str]) -> str | None:

@@ -1,7 +1,9 @@
 """Looking through an environment's wrappers."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -22,6 +24,19 @@ def layers_of(env: Any) -> list[Any]:
     while isinstance(layers[-1], gym.Wrapper):
         layers.append(layers[-1].env)
     return layers
+
+
+@contextmanager
+def intercepting_steps(layer: Any, intercept: Callable[[Any, Any], Any]) -> Iterator[None]:
+    """Meanwhile the layer's `step(action)` is `intercept(its own step, action)`."""
+    own = vars(layer).get("step")
+    layer.step = partial(intercept, layer.step)
+    try:
+        yield
+    finally:
+        del layer.step
+        if own is not None:
+            layer.step = own
 
 
 def nested(holder: Any, seen: set[int] | None = None, reach: int = 0) -> Iterator[Any]:

@@ -1,8 +1,6 @@
 """From an id to an environment."""
 
 import inspect
-import sys
-import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -17,10 +15,14 @@ from sac_cli.config import Config, EnvConfig, ObservationConfig
 from sac_cli.config.references import looked_up, with_index
 from sac_cli.config.schema import WRAPPERS
 from sac_cli.envs import ids
-from sac_cli.envs.faults import OLD_API, users_code
+from sac_cli.envs.faults import GYMNASIUM_API, OLD_API, users_code
 from sac_cli.envs.importing import import_file, import_module
 from sac_cli.envs.layers import layers_of
-from sac_cli.envs.wrappers import RepeatAction, wrapper_maker
+from sac_cli.envs.mujoco_warnings import catch_mujoco_warnings
+from sac_cli.envs.repeat import RepeatAction
+from sac_cli.envs.spaces import Spaces
+from sac_cli.envs.spaces.observations import ObservationSpec
+from sac_cli.envs.wrappers import wrapper_maker
 from sac_cli.errors import UsageError, did_you_mean, missing_extra
 
 Env = gym.Env[Any, Any]
@@ -35,10 +37,14 @@ class Task:
     observation: ObservationConfig
     function: EnvFunction | None = None  # If `train` was given one.
     index: int = 0  # Of the instance, for `${sac.index:}`.
+    trained_on: ObservationSpec | None = None  # If stored networks are to act in it.
 
     @staticmethod
-    def of(config: Config, function: EnvFunction | None = None) -> "Task":
-        return Task(config.env, config.observation, function)
+    def of(
+        config: Config, function: EnvFunction | None = None, trained_on: Spaces | None = None
+    ) -> "Task":
+        observation = trained_on.observation if trained_on else None
+        return Task(config.env, config.observation, function, trained_on=observation)
 
     def with_arguments(self, kwargs: dict[str, Any]) -> "Task":
         return replace(self, env=replace(self.env, kwargs=_merged(self.env.kwargs, kwargs)))
@@ -59,6 +65,30 @@ def resolve_id(env_id: str) -> str:
 
 def is_registered(env_id: str) -> bool:
     return env_id in gym.registry
+
+
+def registered_arguments(env_id: str) -> dict[str, Any]:
+    """Those that the id's registration gives its constructor."""
+    spec = gym.registry.get(env_id.rpartition(":")[2])
+    return dict(spec.kwargs) if spec else {}
+
+
+def spec_for_others(env: Env, time_limit: int | None) -> registration.EnvSpec | None:
+    """From which `gymnasium.make` makes this environment again, or None if there is none."""
+    if env.spec is None or not isinstance(env.spec.entry_point, str):
+        return None
+    wrappers = [each for each in env.spec.additional_wrappers if each.name != _FreshWorld.__name__]
+    spec = replace(
+        env.spec,
+        kwargs={name: value for name, value in env.spec.kwargs.items() if name != "render_mode"},
+        max_episode_steps=time_limit or env.spec.max_episode_steps,
+        additional_wrappers=tuple(wrappers),
+    )
+    try:
+        spec.to_json()
+    except (TypeError, ValueError):  # An argument is a function or an array.
+        return None
+    return None if any(wrapper.kwargs is None for wrapper in wrappers) else spec
 
 
 def _versions(env_id: str) -> list[registration.EnvSpec]:
@@ -91,6 +121,7 @@ def register(spec: registration.EnvSpec | None) -> None:
 
 def env_maker(task: Task) -> Callable[[], Env]:
     """Imports what the id names, and returns what makes the environment."""
+    catch_mujoco_warnings()
     config, function = task.env, task.function
     module, _, name = config.id.rpartition(":")
     if located := ids.file_and_name(config.id):
@@ -112,14 +143,11 @@ def _make(
     """The user's environment in its time limit, then its repeated actions, then its wrappers."""
     env = _call(function, config) if function else _make_registered(config)
     if not isinstance(env, gym.Env):
-        if hasattr(env, "step"):
-            raise UsageError(OLD_API.format(f"{type(env).__name__} is not a gymnasium.Env"))
-        raise UsageError(f"{config.id} must give a gymnasium.Env, not a {type(env).__name__}.")
+        raise _not_an_environment(config.id, env)
     if type(env.unwrapped).__module__ == "gymnasium.envs.box2d.bipedal_walker":
         env = _FreshWorld(env)
     if config.max_episode_steps is not None:
         env = _with_time_limit(env, config.max_episode_steps)
-    _catch_mujoco_warnings()  # The constructor may have been the first to import it.
     if config.action_repeat > 1:
         env = RepeatAction(env, config.action_repeat)
     with ExitStack() as unfinished:
@@ -130,10 +158,22 @@ def _make(
     return env
 
 
-def _catch_mujoco_warnings() -> None:
-    """Else it writes them to MUJOCO_LOG.TXT in the working directory, starting with the model's."""
-    if mujoco := sys.modules.get("mujoco"):
-        mujoco.set_mju_user_warning(warnings.warn)
+def _not_an_environment(env_id: str, made: Any) -> UsageError:
+    kind = type(made).__name__
+    if hasattr(made, "num_envs"):  # Gymnasium's, Stable-Baselines3's and EnvPool's all have it.
+        return UsageError(
+            f"{kind} is a vector environment, which steps a batch of environments, and sac-cli "
+            "takes a single one. Return one gymnasium.Env, and ask for copies with env.num=N."
+        )
+    if hasattr(made, "possible_agents"):
+        return UsageError(
+            f"{kind} has several agents, and SAC trains one. Wrap it as a gymnasium.Env."
+        )
+    if any(base.__module__.startswith("gym.") for base in type(made).__mro__):
+        return UsageError(OLD_API.format(f"{kind} is not a gymnasium.Env"))
+    if hasattr(made, "step"):
+        return UsageError(f"{kind} does not derive from gymnasium.Env. {GYMNASIUM_API}")
+    return UsageError(f"{env_id} must give a gymnasium.Env, not a {kind}.")
 
 
 class _FreshWorld(gym.Wrapper[Any, Any, Any, Any]):
@@ -163,7 +203,6 @@ def _call(function: EnvFunction, config: EnvConfig) -> Env:
         named = parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         if named and parameter.default is parameter.empty and name not in config.kwargs:
             raise UsageError(f"The environment needs env.kwargs.{name}=VALUE. Add it.")
-    _catch_mujoco_warnings()
     with users_code("while it was being made"):
         return function(**config.kwargs)
 
@@ -177,7 +216,6 @@ def _make_registered(config: EnvConfig) -> Env:
         try:
             if isinstance(spec.entry_point, str):
                 _check_arguments(registration.load_env_creator(spec.entry_point), config.kwargs)
-            _catch_mujoco_warnings()
             return gym.make(spec, disable_env_checker=True, **config.kwargs)
         except (gym.error.DependencyNotInstalled, ImportError) as error:
             for extra in ("mujoco", "box2d"):

@@ -51,6 +51,12 @@ class ProcessState:
             np.random.set_state(state)
             _restore(*others)
 
+    @staticmethod
+    def return_to_caller() -> None:
+        """Give the caller its own generators and directory back, until an instance's next turn."""
+        if ProcessState._active:
+            ProcessState._active.release()
+
 
 def torch_has_drawn() -> bool:
     """Whether torch's global generator has been used since it was last seeded."""

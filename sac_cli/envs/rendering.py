@@ -12,6 +12,7 @@ import numpy as np
 
 from sac_cli.atomic import rename
 from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.layers import intercepting_steps
 from sac_cli.errors import EnvError, RunError, UsageError, missing_extra
 
 _GIF_FPS = 25  # Viewers slow down a GIF whose frames come much faster.
@@ -55,7 +56,11 @@ class Film:
 
     @contextmanager
     def of(self, env: Adapter) -> Iterator[Callable[[], None]]:
-        """Gives a function that adds a frame. Frames stream to ffmpeg, so none are kept."""
+        """Gives a function that adds a frame, to be called after each reset and each action.
+
+        If an action takes several steps of the simulator, those between are filmed too. Frames
+        stream to ffmpeg, so none are kept.
+        """
         from imageio_ffmpeg import write_frames
 
         env.reset(0)
@@ -83,9 +88,24 @@ class Film:
         partial = self._path.with_name(f".partial-{os.getpid()}{self._path.suffix}")
         size = width, height
         writer = write_frames(str(partial), size, fps=fps, ffmpeg_log_level="error", **options)
+        is_filmed = True  # Whether the simulator's present state has its frame.
+
+        def add_frame() -> None:
+            nonlocal is_filmed
+            writer.send(np.ascontiguousarray(env.render(), np.uint8))
+            is_filmed = True
+
+        def film_and_step(step: Callable[[Any], Any], action: Any) -> Any:
+            nonlocal is_filmed
+            if not is_filmed:
+                add_frame()
+            is_filmed = False
+            return step(action)
+
         try:
             writer.send(None)
-            yield lambda: writer.send(np.ascontiguousarray(env.render(), np.uint8))
+            with intercepting_steps(env.env.unwrapped, film_and_step):
+                yield add_frame
             writer.close()
             self._put_in_place(partial)
         finally:

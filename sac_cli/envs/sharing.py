@@ -1,13 +1,13 @@
 """Finding out whether two instances of an environment move one simulator."""
 
-import hashlib
 import inspect
-import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from sac_cli.envs.adapter import Adapter, checksum
+from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.checksums import checksum
+from sac_cli.envs.digests import pickled_digest
 from sac_cli.envs.layers import users_classes
 from sac_cli.errors import EnvError
 
@@ -52,7 +52,7 @@ def _steps(env: Adapter) -> list[int]:
     return trace
 
 
-def python_state(env: Adapter) -> list[bytes]:
+def python_state(env: Adapter) -> list[bytes | None]:
     """The data on the user's classes and in their modules, which all instances have in common."""
     classes = users_classes(env.env)
     # A script's globals may be anything, however large, and hold the run's own objects too.
@@ -61,13 +61,5 @@ def python_state(env: Adapter) -> list[bytes]:
     for holder in (*classes, *filter(None, modules)):
         for name, value in list(vars(holder).items()):
             if not (name.startswith("__") or callable(value) or inspect.ismodule(value)):
-                with suppress(Exception):  # It is only pickled to be compared, if it can be.
-                    pickle.Pickler(digest := _Digest()).dump(value)
-                    found.append(digest.sum.digest())
+                found.append(pickled_digest(value))
     return found
-
-
-class _Digest:
-    def __init__(self) -> None:
-        self.sum = hashlib.sha256()
-        self.write = self.sum.update

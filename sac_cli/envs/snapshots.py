@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from sac_cli.envs.faults import BrokenContract, users_code
+from sac_cli.envs.layers import is_framework
 
 _METHODS = ("state_dict", "load_state_dict")
 
@@ -26,8 +27,23 @@ def stateful(layers: Sequence[Any]) -> list[Any]:
             raise BrokenContract(
                 f"{type(layer).__name__} has load_state_dict but no state_dict. Give it both."
             )
-        found += [layer] * all(own)
+        if all(own):
+            found.append(layer)
     return found
+
+
+def unsaved(layers: Sequence[Any]) -> str | None:
+    """The name of a layer that may carry something over a reset, and lacks the methods.
+
+    Gymnasium's own environments and wrappers are known not to, unless given a user's function.
+    """
+    saved = stateful(layers)
+    for layer in reversed(layers):
+        code = [type(layer), *filter(None, [vars(layer).get("func")])]
+        is_known = all(is_framework(getattr(each, "__module__", "")) for each in code)
+        if not is_known and not any(layer is each for each in saved):
+            return type(layer).__name__
+    return None
 
 
 def take(layers: Sequence[Any]) -> bytes:

@@ -1,7 +1,5 @@
 """A whole episode, as it is recorded and as it is learned from."""
 
-import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +8,11 @@ from numpy.typing import NDArray
 
 from sac_cli.envs.episodes import success_after
 from sac_cli.state import Array, Observation
+
+
+def is_storable_key(key: object) -> bool:
+    """Whether a dataset can hold it. In HDF5 a slash parts the levels of a name."""
+    return isinstance(key, str) and "/" not in key and key not in ("", ".")
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Recorded:
     actions: list[Any]
     rewards: list[float]
     terminated: bool
-    infos: dict[str, NDArray[Any]]  # With a row for the reset, and one for each step.
+    infos: dict[str, Any]  # Nested as `info` is. An array has a row for the reset and each step.
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,3 @@ class Trajectory:
         for values in zip(*told.values(), strict=True):
             success = success_after(dict(zip(told, values, strict=True)), success)
         return success
-
-
-def digest(episodes: Sequence[Trajectory]) -> str:
-    """Tells datasets apart by what is learned from them."""
-    total = hashlib.sha256()
-    for episode in episodes:
-        for values in (episode.observations, episode.actions, episode.rewards):
-            total.update(values.tobytes())
-        total.update(bytes([episode.terminated]))
-    return total.hexdigest()[:12]

@@ -1,51 +1,35 @@
-"""What `env.action_repeat` and `env.wrappers` put around an environment."""
+"""Building the entries of `env.wrappers`, which are written as for Hydra's `instantiate`."""
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
-from sac_cli.config.rules import TARGET, Wrapper
+from sac_cli.config.rules import RECURSIVE, TARGET, Wrapper
 from sac_cli.envs import ids
 from sac_cli.envs.faults import users_code
 from sac_cli.envs.importing import definitions, import_file
+from sac_cli.envs.repeat import RepeatAction
 from sac_cli.errors import UsageError, did_you_mean
 
 Env = gym.Env[Any, Any]
 
-STEP_INFOS = "step_infos"  # Of the simulator's steps within one action.
-
-
-class RepeatAction(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: Env, times: int) -> None:
-        super().__init__(env)
-        self._times = times
-
-    def step(self, action: Any) -> Any:
-        total: Any = 0.0
-        infos = []
-        for _ in range(self._times):
-            observation, reward, terminated, truncated, info = self.env.step(action)
-            total = total + reward
-            infos.append(dict(info or {}))
-            if terminated or truncated:
-                break
-        succeeded = [each["success"] for each in infos if np.all(each.get("success", 0) == 1)]
-        merged = infos[-1] | {STEP_INFOS: infos} | ({"success": succeeded[0]} if succeeded else {})
-        return observation, total, terminated, truncated, merged
+_PARTIAL, _POSITIONAL = "_partial_", "_args_"
+# `_convert_` needs nothing done, since arguments are plain lists and dicts here.
+_HYDRAS_KEYS = (TARGET, RECURSIVE, _PARTIAL, _POSITIONAL, "_convert_")
 
 
 def wrapper_maker(entry: Wrapper, env_id: str) -> Callable[[Env], Env]:
-    """Imports what the entry names."""
-    arguments = dict(entry) if isinstance(entry, Mapping) else {TARGET: entry}
-    name = arguments.pop(TARGET)
-    function = _find(name, env_id)
+    """Imports what the entry names. It lacks the environment, whether or not it is `_partial_`."""
+    entry = entry if isinstance(entry, Mapping) else {TARGET: entry}
+    name, call = entry[TARGET], _as_call(entry, env_id)
+    signature = inspect.signature(call.func)
     try:
-        inspect.signature(function).bind(None, **arguments)
+        signature.bind(None, *call.args, **call.keywords)
     except TypeError as error:
-        known = ", ".join(list(inspect.signature(function).parameters)[1:]) or "none"
+        known = ", ".join(list(signature.parameters)[1:]) or "none"
         raise UsageError(
             f"{name} in env.wrappers: {error}. Its arguments are: {known}. Write it as "
             f"{{{TARGET}: {name}, ARGUMENT: VALUE}}."
@@ -53,7 +37,7 @@ def wrapper_maker(entry: Wrapper, env_id: str) -> Callable[[Env], Env]:
 
     def wrap(env: Env) -> Env:
         with users_code("while it was being made", f"The wrapper {name}"):
-            wrapped = function(env, **arguments)
+            wrapped = call.func(env, *call.args, **call.keywords)
         if not isinstance(wrapped, gym.Env):
             raise UsageError(f"{name} in env.wrappers must give a gymnasium.Env.")
         return wrapped
@@ -61,10 +45,35 @@ def wrapper_maker(entry: Wrapper, env_id: str) -> Callable[[Env], Env]:
     return wrap
 
 
+def _as_call(entry: Mapping[str, Any], env_id: str) -> partial[Any]:
+    """The entry's target with its arguments, of which those with a target of theirs are built."""
+    positional = entry.get(_POSITIONAL, [])
+    keywords = {key: value for key, value in entry.items() if key not in _HYDRAS_KEYS}
+    if entry.get(RECURSIVE, True):
+        positional, keywords = _built(positional, env_id), _built(keywords, env_id)
+    if not callable(target := _find(entry[TARGET], env_id)):
+        raise UsageError(f"{entry[TARGET]} in env.wrappers must be a class or a function.")
+    return partial(target, *positional, **keywords)
+
+
+def _built(value: Any, env_id: str) -> Any:
+    if isinstance(value, list):
+        return [_built(item, env_id) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if not isinstance(value.get(TARGET), str):
+        return {key: _built(item, env_id) for key, item in value.items()}
+    call = _as_call(value, env_id)
+    with users_code("while it was being made", f"{value[TARGET]} in env.wrappers"):
+        return call if value.get(_PARTIAL) else call()
+
+
 def _find(name: str, env_id: str) -> Any:
     if ids.is_gymnasiums_wrapper(name):
         known = [each for each in gym.wrappers.__all__ if each[0].isupper()]
-        if (short := name.rpartition(".")[2]) not in known:
+        if (short := name.rpartition(".")[2]) == "RepeatAction":
+            return RepeatAction  # Gymnasium's repeats an action that a mask has ruled out.
+        if short not in known:
             raise UsageError(
                 f"Gymnasium has no wrapper {short}.{did_you_mean(short, known)} For another, "
                 "write module.Class or file.py:Class in env.wrappers."

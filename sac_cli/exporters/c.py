@@ -1,9 +1,9 @@
 """The deterministic policy as C99: a source file and its header, with no heap and only libm."""
 
-import math
 import re
 import textwrap
 from collections.abc import Iterator, Mapping
+from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any, assert_never
 
@@ -16,6 +16,8 @@ from sac_cli.agent.policy import Policy
 from sac_cli.envs.spaces.actions import ActionSpec
 from sac_cli.errors import UsageError
 from sac_cli.exporters import interface
+from sac_cli.exporters.precision import input_type, output_type
+from sac_cli.state import LARGEST_FLOAT32
 
 _ACTIVATIONS = {
     "relu": "x > 0.0f ? x : 0.0f",
@@ -23,29 +25,23 @@ _ACTIVATIONS = {
     "elu": "x > 0.0f ? x : expm1f(x)",
     "silu": "x * (1.0f + tanhf(0.5f * x)) * 0.5f",
 }
-# C's keywords, and the short names of its library that a policy might be given.
-_TAKEN = """auto break case char const continue default do double else enum extern float for goto if
-inline int long register restrict return short signed sizeof static struct switch typedef union
-unsigned void volatile while main round abs exit free
-gamma index nan y0 y1 j0 j1 signal remove rename bool true false new class this"""
-_MATH = {*dir(math), "fmax", "fmin", "fma", "rint", "lrint", "logb", "tgamma", "fdim"}
 _LARGEST_WHOLE_FLOAT = 2**24
 
 
 def files(policy: Policy, path: Path, about: Mapping[str, str]) -> dict[Path, bytes]:
     name = path.stem
-    if (
-        not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)
-        or name in _TAKEN.split()
-        or name.rstrip("fl") in _MATH
-        or name in _MATH
-    ):
+    if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
         raise UsageError(
             f"The file's name becomes the function's, and C cannot have one called {name}. "
             "Use letters, digits and _, as in out=my_policy.c."
         )
-    if interface.input_type(policy) != np.float32:
-        raise _beyond("an observation that varies too little for a float, as 1e9 ± 1 does")
+    if name in _reserved_names():
+        raise UsageError(
+            f"The file's name becomes the function's, which cannot be called {name}: C, C++ or "
+            f"their libraries use that name. Choose another, such as out={name}_policy.c."
+        )
+    if input_type(policy) != np.float32:
+        raise _beyond("an observation whose detail a float would lose, as of 5,400,000 ± 2")
     program = _Program(name)
     for step in policy.steps:
         program.add(step)
@@ -59,6 +55,8 @@ def files(policy: Policy, path: Path, about: Mapping[str, str]) -> dict[Path, by
         "program": program,
         "about": about,
         "ports": list(describe(policy)),
+        "ranges": list(_ranges(policy)),
+        "sound": program.sound_range(policy),
         "inputs": policy.layout.vectors + policy.spaces.action.choices * policy.needs_mask,
         "outputs": sum(len(part.low) for part in policy.spaces.action.parts),
         "limit": _float(OBSERVATION_LIMIT),
@@ -67,6 +65,20 @@ def files(policy: Policy, path: Path, about: Mapping[str, str]) -> dict[Path, by
         file: templates.get_template(f"policy{suffix}.jinja").render(facts).encode()
         for suffix, file in ((".c", path), (".h", path.with_suffix(".h")))
     }
+
+
+def _reserved_names() -> set[str]:
+    lines = package_files(__package__).joinpath("reserved_c_names.txt").read_text().splitlines()
+    return {name for line in lines if not line.startswith("#") for name in line.split()}
+
+
+def _ranges(policy: Policy) -> Iterator[str]:
+    """A line for each input, with what training saw of it."""
+    if trained := policy.trained_range:
+        for index, (low, high) in enumerate(zip(trained.low, trained.high, strict=True)):
+            name = policy.spaces.observation.name_of(index)
+            meaning = "" if name == f"observation[{index}]" else f"  {name}"
+            yield f"observation[{index}]  from {low!s} to {high!s}{meaning}"
 
 
 def describe(policy: Policy) -> Iterator[str]:
@@ -142,6 +154,15 @@ class _Program:
             case _:
                 assert_never(step)
 
+    def sound_range(self, policy: Policy) -> tuple[str, ...]:
+        """Tables of the lowest and the highest sound inputs: the trained range, and as much again
+        on each side. There are none if the run did not record that range."""
+        if policy.trained_range is None:
+            return ()
+        low, high = (end.astype(float) for end in policy.trained_range[:2])
+        ends = low - (high - low), high + (high - low)
+        return tuple(self._table(end.clip(-LARGEST_FLOAT32, LARGEST_FLOAT32)) for end in ends)
+
     def _sample(self, space: ActionSpec) -> None:
         if space.continuous:
             self._call("squash", self._in, space.continuous, "chosen")
@@ -157,6 +178,8 @@ class _Program:
                 map(abs, part.low + part.high)
             ) > _LARGEST_WHOLE_FLOAT:
                 raise _beyond(f"whole numbers as large as those of {part.name} in a float")
+            if output_type(part) == np.float64:
+                raise _beyond(f"{part.name} in a float, whose steps are coarse beside its range")
             if part.counts:
                 self._call(
                     "number", source, self._table(part.counts), self._table(part.low), size, into

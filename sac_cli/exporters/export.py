@@ -65,8 +65,11 @@ def _onnx(policy: Policy, path: Path, facts: dict[str, str]) -> tuple[dict[Path,
 def _c(policy: Policy, path: Path, facts: dict[str, str]) -> tuple[dict[Path, bytes], list[str]]:
     from sac_cli.exporters import c
 
-    signature = f"void {path.stem}(const float *observation, float *action);"
-    return c.files(policy, path, facts), [signature, *c.describe(policy)]
+    signature = f"int {path.stem}(const float *observation, float *action);"
+    statuses = "It returns 0, or 1 for an input that is not finite"
+    if policy.trained_range:
+        statuses += ", or 2 for one far outside its trained range"
+    return c.files(policy, path, facts), [signature, *c.describe(policy), f"{statuses}."]
 
 
 def _expectations(facts: dict[str, str]) -> Iterator[str]:

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sac_cli.agent import steps
 from sac_cli.agent.policy import Policy
 from sac_cli.envs.spaces.actions import ActionPart
 from sac_cli.envs.spaces.masks import MASK
 from sac_cli.envs.spaces.observations import Part
-from sac_cli.errors import UsageError
-from sac_cli.state import Array
+from sac_cli.exporters.precision import input_type, output_type
+from sac_cli.state import Array, float32_above, float32_below
 
 OBSERVATION, REMEMBERED = "observation", "past_action"
 
@@ -31,35 +30,10 @@ def output_name(part: ActionPart) -> str:
     return ".".join(("action", *map(str, part.path)))
 
 
-def input_type(policy: Policy) -> np.dtype[Any]:
-    """float32, unless its steps are too coarse for an entry that varies as little as 1e9 ± 1."""
-    mean, scale = units(policy)
-    coarse = np.spacing(abs(mean).astype(np.float32)) * scale > 0.5  # In standard deviations.
-    return np.dtype(np.float64 if coarse.any() else np.float32)
-
-
-def units(policy: Policy) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the inverse deviation of the vectors, as far as the policy knows them."""
-    first = policy.steps[0]
-    for step in first.vectors if isinstance(first, steps.SideBySide) else [first]:
-        if isinstance(step, steps.Standardise):
-            return step.mean, step.scale
-    return np.zeros(1), np.ones(1)
-
-
 def inward_bounds(action: ActionPart) -> tuple[Array, Array]:
     """The nearest float32 values that are inside the bounds."""
-    _, _, exact_low, exact_high = action.scaling
-    low, high = exact_low.astype(np.float32), exact_high.astype(np.float32)
-    low = np.where(low < exact_low, np.nextafter(low, np.float32(np.inf)), low)
-    high = np.where(high > exact_high, np.nextafter(high, np.float32(-np.inf)), high)
-    for index in np.flatnonzero(low > high):
-        raise UsageError(
-            f"No float32 lies between the action bounds {action.low[index]} and "
-            f"{action.high[index]}, and the file's output is float32. Use load_policy instead, or "
-            "train with actions relative to that offset."
-        )
-    return low, high
+    _, _, low, high = action.scaling
+    return float32_above(low), float32_below(high)
 
 
 def label(part: Part) -> str:
@@ -90,16 +64,22 @@ def inputs(policy: Policy) -> Iterator[Port]:
 
 def outputs(policy: Policy) -> Iterator[Port]:
     for part in policy.spaces.action.parts:
-        is_whole = part.counts or part.is_rounded
-        yield Port(
-            output_name(part), np.dtype("i8" if is_whole else "f4"), part.shape, (bounds(part),)
-        )
+        yield Port(output_name(part), output_type(part), part.shape, (bounds(part),))
     if policy.layout.history > 1:
         advice = (
             f"For the next calls' {OBSERVATION}.",
             "Before an episode's start, repeat its first observation, with zeros for this.",
         )
         yield Port(REMEMBERED, np.dtype("f4"), (policy.spaces.action.size,), advice)
+
+
+def trained_range(policy: Policy) -> dict[str, dict[str, list[float]]]:
+    """The least and the most that training saw of each entry of the input `observation`."""
+    if policy.trained_range is None or not policy.layout.policy_width:
+        return {}
+    low, high, _ = policy.trained_range
+    spread = policy.layout.spread
+    return {OBSERVATION: {"low": spread(low, -1).tolist(), "high": spread(high, 1).tolist()}}
 
 
 def describe(policy: Policy) -> Iterator[str]:

@@ -15,6 +15,7 @@ from sac_cli.envs.spaces.masks import MASK, read_mask
 from sac_cli.errors import RunError
 from sac_cli.exporters import interface
 from sac_cli.exporters.onnx_graph import Graph
+from sac_cli.exporters.precision import TOLERANCE, random_vectors
 from sac_cli.state import Observation
 
 _VALUES_IN_A_CHECK = 5_000_000
@@ -44,9 +45,8 @@ def model(policy: Policy, about: dict[str, str]) -> onnx.ModelProto:
     bounds = {
         interface.output_name(p): {"low": p.low, "high": p.high} for p in policy.spaces.action.parts
     }
-    helper.set_model_props(
-        made, about | {"inputs": json.dumps(order), "bounds": json.dumps(bounds)}
-    )
+    facts = {"inputs": order, "bounds": bounds, "trained_range": interface.trained_range(policy)}
+    helper.set_model_props(made, about | {key: json.dumps(fact) for key, fact in facts.items()})
     return made
 
 
@@ -55,10 +55,11 @@ def check(content: bytes, policy: Policy) -> float:
     onnx.checker.check_model(content, full_check=True)
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     random, space = np.random.default_rng(0), policy.spaces.action
-    most = max(_VALUES_IN_A_CHECK // sum(math.prod(p.shape) for p in interface.inputs(policy)), 2)
+    ports = {port.name: port for port in interface.inputs(policy)}
+    most = max(_VALUES_IN_A_CHECK // sum(math.prod(port.shape) for port in ports.values()), 2)
     found, expected = [], []
-    for batch, scale in ((1, 0.0), (100, 0.1), (300, 1.0), (100, 10.0)):
-        feed, rows = _random_inputs(policy, random, min(batch, most), scale)
+    for batch, spread in ((1, 0.0), (100, 0.1), (300, 1.0), (100, 10.0)):
+        feed, rows = _random_inputs(policy, ports, random, min(batch, most), spread)
         found.append(session.run(None, feed)[: len(space.parts)])
         expected.append(policy.act_on_rows(rows))
     actions = np.concatenate(expected)
@@ -71,26 +72,30 @@ def check(content: bytes, policy: Policy) -> float:
 
 
 def _random_inputs(
-    policy: Policy, random: np.random.Generator, batch: int, scale: float
+    policy: Policy,
+    ports: dict[str, interface.Port],
+    random: np.random.Generator,
+    batch: int,
+    spread: float,
 ) -> tuple[dict[str, Any], Observation]:
-    """For the file, and the same as rows for the policy."""
-    layout, space, feed = policy.layout, policy.spaces.action, {}
-    mean, inverse = interface.units(policy)  # The environment's, or all might be clipped alike.
-    drawn = scale * random.standard_normal((batch, layout.policy_width), np.float32)
-    rows = [(mean + drawn / np.where(inverse > 0, inverse, 1)).astype(interface.input_type(policy))]
-    feed[interface.OBSERVATION] = rows[0]
-    ports = {port.name: port for port in interface.inputs(policy)}
+    """Observations as a user would feed them to the file, and the originals for the policy."""
+    layout, space = policy.layout, policy.spaces.action
+    rows: list[Any] = [random_vectors(policy, random, batch, spread)]
+    feed = {interface.OBSERVATION: rows[0]}
     for part, *_ in layout.cameras:
         assert part.image is not None
         name, dtype, shape, _ = ports[interface.input_name(part)]
-        brightness = part.image.white * random.random((batch, *[1] * len(shape)))
-        feed[name] = (brightness * random.random((batch, *shape))).astype(dtype)
+        black, white = part.image.black, part.image.white
+        brightness = (white - black) * random.random((batch, *[1] * len(shape)))
+        feed[name] = (black + brightness * random.random((batch, *shape))).astype(dtype)
         rows.append(part.image.shrink(feed[name]).reshape(batch, -1))
     if space.choices:
         allowed = random.random((batch, space.choices)) < 0.7 if policy.needs_mask else None
         feed[MASK] = read_mask(space, allowed, (batch,))
         rows.append(feed[MASK])
-    return {name: feed[name] for name in ports}, np.hstack(rows, dtype=float)
+    return {name: feed[name].astype(ports[name].dtype) for name in ports}, np.hstack(
+        rows, dtype=float
+    )
 
 
 def _difference(part: ActionPart, actual: np.ndarray, expected: np.ndarray) -> float:
@@ -98,10 +103,8 @@ def _difference(part: ActionPart, actual: np.ndarray, expected: np.ndarray) -> f
     actual = actual.reshape(len(actual), -1).astype(float)
     error, size = abs(actual - expected.reshape(actual.shape)), np.maximum(abs(low), abs(high))
     is_whole = part.counts or part.is_rounded
-    spacing = np.maximum(
-        *(np.spacing(size.astype(t)) for t in ("f4", "f4" if is_whole else part.dtype))
-    )
-    wrong = ~(error <= 1e-3 * half_width + 2 * spacing.astype(float))
+    rounding = 0 if is_whole else 2 * np.spacing(size.astype(part.dtype)).astype(float)
+    wrong = ~(error <= TOLERANCE * half_width + rounding)
     if wrong.mean() > _CLOSE_CALLS * bool(is_whole) or not np.all(
         (low <= actual) & (actual <= high)
     ):

@@ -1,5 +1,6 @@
 """The acting policy's steps as ONNX nodes."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, assert_never
@@ -19,13 +20,15 @@ from sac_cli.exporters.interface import (
     OBSERVATION,
     REMEMBERED,
     input_name,
-    input_type,
+    inputs,
     inward_bounds,
     output_name,
 )
+from sac_cli.exporters.precision import output_type
 
 # Old enough for embedded runtimes. A user's encoder gets the newest in which ours mean the same.
 _OPSET, _OPSET_FOR_OWN = 13, 17
+NO_CHOICE = np.iinfo(np.int64).min  # What a whole-numbered output holds in place of NaN.
 
 
 def _integers(*values: int) -> np.ndarray:
@@ -43,6 +46,7 @@ class Graph:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
         self.opset, self._policy = _OPSET, policy
+        self._inputs = {port.name: port for port in inputs(policy)}
         self._run(policy.steps, OBSERVATION)
 
     def _run(self, described: Sequence[steps.Step], x: str) -> str:
@@ -54,7 +58,7 @@ class Graph:
         node = self._node
         match step:
             case steps.Standardise(mean, scale):
-                x = node("Sub", x, rounded := mean.astype(input_type(self._policy)))
+                x = node("Sub", x, rounded := mean.astype(self._inputs[OBSERVATION].dtype))
                 if rounded.dtype == np.float64:
                     x = node("Cast", x, to=TensorProto.FLOAT)
                 else:
@@ -85,19 +89,36 @@ class Graph:
             case steps.Sample(space):
                 x = self._sample(space, x)
             case steps.Rescale(space):
+                flag = self._zero_or_nan()
                 if self._policy.layout.history > 1:
-                    node("Identity", x, output=REMEMBERED)
+                    node("Add", x, flag, output=REMEMBERED)
                 for part, place in space.places.items():
-                    self._rescale(part, self._slice(x, place) if len(space.parts) > 1 else x)
+                    self._rescale(part, self._slice(x, place) if len(space.parts) > 1 else x, flag)
             case _:
                 assert_never(step)
         return x
+
+    def _zero_or_nan(self) -> str:
+        """For each row of the batch, NaN if any of its inputs is not finite, and else 0.
+
+        Clipping, ReLU and the choice of a largest logit would each hide such a value.
+        """
+        node, flag = self._node, np.zeros(1, np.float32)
+        result: Any = flag
+        for name, dtype, shape, _ in self._inputs.values():
+            if dtype.kind == "f":
+                x = name if dtype == np.float32 else node("Cast", name, to=TensorProto.FLOAT)
+                x = x if len(shape) == 1 else node("Flatten", x)
+                result = node("Gemm", x, np.zeros((math.prod(shape), 1), np.float32), result)
+        return node("Identity", flag) if result is flag else str(result)
 
     def _shrink(self, camera: Camera) -> str:
         """`Image.shrink`, with the sums over bins as two products."""
         node, image = self._node, camera.part.image
         assert image is not None
         x = node("Cast", input_name(camera.part), to=TensorProto.FLOAT)
+        if image.black:
+            x = node("Sub", x, _number(image.black))
         x = node("Transpose", self._reshape(x, *image.grid[1:]), perm=[0, 3, 1, 2])
         rows, columns = (
             np.eye(side, dtype=np.float32).repeat(np.diff(image.bins(axis)), axis=1)
@@ -138,20 +159,27 @@ class Graph:
         entries += [node("Hardmax", self._slice(logits, branch)) for branch in space.branches]
         return node("Concat", *entries, axis=1)
 
-    def _rescale(self, part: ActionPart, x: str) -> None:
-        node, name = self._node, output_name(part)
+    def _rescale(self, part: ActionPart, x: str, zero_or_nan: str) -> None:
+        node, name, dtype = self._node, output_name(part), output_type(part)
+        centre, half_width, low, high = part.scaling
         if part.counts:
             ends = np.cumsum((0, *part.counts))
             chosen = (self._slice(x, slice(*each)) for each in pairwise(ends))
             x = node("Concat", *(node("ArgMax", each, axis=1) for each in chosen), axis=1)
             x = node("Add", x, np.array(part.low, np.int64))
-        else:
-            centre, half_width, _, _ = part.scaling
+        elif dtype == np.float32:
             x = node("Add", node("Mul", x, half_width.astype("f4")), centre.astype("f4"))
-            low, high = inward_bounds(part)
+            lowest, highest = inward_bounds(part)
+            x = node("Add", node("Min", node("Max", x, lowest), highest), zero_or_nan)
+        else:
+            x = node("Cast", x, to=TensorProto.DOUBLE)
+            x = node("Add", node("Mul", x, half_width), centre)
             x = node("Min", node("Max", x, low), high)
+            x = node("Add", x, node("Cast", zero_or_nan, to=TensorProto.DOUBLE))
             if part.is_rounded:
                 x = node("Cast", node("Round", x), to=TensorProto.INT64)
+        if dtype == np.int64:
+            x = node("Where", node("IsNaN", zero_or_nan), _integers(NO_CHOICE), x)
         if len(part.shape) != 1:
             self._reshape(x, *part.shape)
         self.nodes[-1].output[0] = name

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sac_cli.config import Config, rules
-from sac_cli.config.references import each_text, escape, references_in
+from sac_cli.config.references import each_text, escape, looked_up, references_in
 from sac_cli.config.rules import checked
 from sac_cli.config.schema import (
     AGENT_KEYS,
@@ -127,6 +127,18 @@ def compose_job(
         config = replace(config, lr_decay=replace(config.lr_decay, steps=steps))
     overrides = [f"{key}={as_text(key, value)}" for key, value in settings.items()]
     return Job(config, written, of_hydra, composed, overrides)
+
+
+def job_variables(
+    project: Project, config: Config, number: int = 0, sweep: Path | None = None
+) -> dict[str, str]:
+    """What `hydra.job.env_set` gives a run that is resumed."""
+    hydra, key = _hydra_tree(project.compose(), {}, number, sweep), "hydra.job.env_set"
+    return as_variables(resolved(flatten(config.to_stored()), hydra, [key])[key])
+
+
+def as_variables(env_set: dict[str, Any]) -> dict[str, str]:
+    return {name: str(value) for name, value in looked_up(env_set).items()}
 
 
 def with_full_paths(config: Config) -> Config:
@@ -324,5 +336,7 @@ def _refuse_idle(config: Config, typed: Settings, asked: Settings) -> None:
     for key in typed if not config.eval.episodes else ():
         if key.startswith(("eval.kwargs", "eval.metric")):
             raise NoEffect(key, "with eval.episodes=0, which never evaluates")
+    if not config.her and is_asked("her_focus", "her"):
+        raise NoEffect("her_focus", "with her=false, which relabels nothing")
     if not config.overlaps and typed.get("env.subprocesses"):
         raise NoEffect("env.subprocesses", "with one copy, which runs in this process")

@@ -14,6 +14,7 @@ from hydra.core.override_parser.types import (
     IntervalSweep,
     Override,
     QuotedString,
+    RangeSweep,
     Transformer,
 )
 from hydra.errors import HydraException
@@ -114,6 +115,17 @@ def ends_of(key: str, text: str) -> list[Any]:
         if isinstance(interval, IntervalSweep)
         else choices(key, text)
     )
+
+
+def with_last_value_as_end(key: str, text: str) -> str:
+    """For Optuna, which includes the end of a `range`. Hydra's grids and Python leave it out."""
+    override = _parse(key, text) if "range(" in text and key not in PATHS_THAT_SWEEP else None
+    sweep = override.value() if override else None
+    if not isinstance(sweep, RangeSweep) or sweep.shuffle:
+        return text
+    if len(values := list(sweep.range())) == 1:
+        return f"choice({values[0]})"
+    return f"range({min(values)},{max(values)},{abs(sweep.step)})"
 
 
 def is_sweep(key: str, text: str) -> bool:

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
-from hydra.core.utils import run_job
+from hydra.core.utils import JobReturn, JobStatus, run_job
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from sac_cli.config import rules
+from sac_cli.config import Config, rules
 from sac_cli.config.references import escape
 from sac_cli.errors import RunError, UsageError
 from sac_cli.hydra_app.layers import Job
@@ -32,6 +32,37 @@ def plugin_of(composed: Composed, kind: str) -> str:
     if not (target := (composed.hydra.get(kind) or {}).get("_target_")):
         raise UsageError(f"A sweep needs a hydra/{kind}. Leave its removal out.")
     return str(target).rpartition(".")[2]
+
+
+class JobCallbacks:
+    """Tells the user's Hydra callbacks of each job that our launcher runs, as `run_job` does."""
+
+    def __init__(self, callbacks: Callbacks, sweep: DictConfig) -> None:
+        self._callbacks, self._sweep = callbacks, sweep
+        self._running: dict[int, DictConfig] = {}
+
+    def started(self, number: int, settings: Config, directory: Path) -> None:
+        if not self._sweep.hydra.callbacks:
+            return
+        config = self._running[number] = copy.deepcopy(self._sweep)
+        with open_dict(config):
+            config.merge_with(settings.to_stored())
+            config.hydra.job.num = config.hydra.job.id = number
+            config.hydra.runtime.output_dir = escape(str(directory))
+        self._callbacks.on_job_start(config=config, task_function=lambda _: None)
+
+    def ended(self, number: int, read_summary: Callable[[], dict[str, Any]]) -> None:
+        """The job's return value is its summary, or an error if it did not finish."""
+        if (config := self._running.pop(number, None)) is None:
+            return
+        summary, place = read_summary(), config.hydra.runtime.output_dir
+        returned = JobReturn(cfg=config, hydra_cfg=config, working_dir=place)
+        if summary.get("status") == "finished":
+            returned.status, returned.return_value = JobStatus.COMPLETED, summary
+        else:
+            cause = summary.get("error") or "The job was stopped."
+            returned.status, returned.return_value = JobStatus.FAILED, RunError(cause)
+        self._callbacks.on_job_end(config=config, job_return=returned)
 
 
 class SweepPlugins:
@@ -56,6 +87,15 @@ class SweepPlugins:
                 self.passes_on
             ):  # So that a mistake in its settings shows before anything is written.
                 Plugins.instance().instantiate_launcher(self._context, lambda _: None, config)
+
+    def job_callbacks(self) -> JobCallbacks:
+        return JobCallbacks(self._context.callbacks, self.config)
+
+    def submitit_folder(self) -> str | None:
+        """Where that launcher keeps its jobs' files. None with any other launcher."""
+        with refusals():
+            folder = self.config.hydra.launcher.get("submitit_folder")
+        return folder and str(rules.path(folder).absolute())
 
     def sweep(self, task: Any, arguments: Mapping[str, str], batch: list[list[str]] | None) -> None:
         """Run a grid's `batch`, or else let the sweeper search over the `arguments`."""

@@ -54,7 +54,7 @@ def _task_settings(config: Config) -> Settings:
 
 
 def _wrapping_code(config: Config) -> list[str]:
-    return list(filterfalse(ids.is_gymnasiums_wrapper, map(ids.wrapper_name, config.env.wrappers)))
+    return list(filterfalse(ids.is_gymnasiums_wrapper, ids.imported_by(config.env.wrappers)))
 
 
 def stored_task(stored: Config, named: str | None, typed: Settings, trust: bool) -> Settings:

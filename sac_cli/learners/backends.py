@@ -31,6 +31,7 @@ FUSED_SUPPORTS: dict[str, tuple[Any, ...] | None] = {
     "critic_head.kind": ("scalar", "categorical"),
     "critic_head.outputs": ANY,
     "critic_head.limit": ANY,
+    "critic_head.tail_bins": ANY,
     "next_value.kind": ("target_v", "target_q"),
     "temperature.kind": ("fixed", "learned"),
     "temperature.value": ANY,

@@ -1,13 +1,12 @@
 """Demonstrations, in a replay buffer of their own, which nothing overwrites."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from sac_cli.envs.adapter import Outcome
 from sac_cli.envs.episodes import Episode
 from sac_cli.envs.goals import GoalFacts, as_json
-from sac_cli.envs.spaces import Spaces
 from sac_cli.envs.trajectory import Trajectory
 from sac_cli.errors import EnvError, UsageError
 from sac_cli.replay.buffer import ReplayBuffer
@@ -18,56 +17,53 @@ from sac_cli.state import Observation, State
 _STEPS_FOR_STATISTICS = 20_000
 
 
-class Demonstrations:
-    def __init__(
-        self,
-        episodes: Sequence[Trajectory],
-        spaces: Spaces,
-        centred: bool,
-        goals: Relabelling | None,
-    ) -> None:
-        steps = sum(len(episode.rewards) for episode in episodes)
-        self.buffer = ReplayBuffer(spaces, steps, 1, centred, goals=goals is not None)
-        self.buffer.choose_origin(*episodes[0].observations[:2])
-        self._examples: list[tuple[Trajectory, list[GoalFacts] | None]] = []
-        spacing = -(-steps // _STEPS_FOR_STATISTICS)
-        for number, episode in enumerate(episodes):
-            facts = _goal_facts(episode, goals) if goals else None
-            segment = self._segment(episode, facts)
-            self.buffer.load_segment(self.buffer.count + len(episode.rewards), segment)
-            self._examples += [(episode, facts)] * (number % spacing == 0)
+def fill(
+    buffer: ReplayBuffer,
+    episodes: Iterable[Trajectory],
+    goals: Relabelling | None,
+    count: Callable[[Observation, Sequence[Outcome]], None],
+) -> None:
+    """Store the episodes, one at a time. `count` is shown steps for the running statistics."""
+    spacing = -(-buffer.capacity // _STEPS_FOR_STATISTICS)
+    for number, episode in enumerate(episodes):
+        if number == 0:
+            buffer.choose_origin(*episode.observations[:2])
+        facts = _goal_facts(episode, goals) if goals else None
+        segment = _segment(episode, facts, buffer.origin)
+        buffer.load_segment(buffer.count + len(episode.rewards), segment)
+        if number % spacing == 0:
+            for observation, outcome in _steps(episode, facts):
+                count(observation, [outcome])
 
-    def _segment(self, episode: Trajectory, facts: list[GoalFacts] | None) -> State:
-        stored, last = (
-            episode.observations - self.buffer.origin,
-            np.zeros(len(episode.rewards), bool),
-        )
-        last[-1] = True
-        final = stored[-1:] if facts or not episode.terminated else stored[:0]
-        segment = {
-            "observations": {"0": {"rows": stored[:-1], "final": final, "next": stored[-1:]}},
-            "action": episode.actions,
-            "reward": episode.rewards,
-            "terminated": last & episode.terminated,
-            "truncated": last & (not episode.terminated),
-        }
-        if facts:
-            rewards, _, ended, infos = zip(*facts, strict=True)
-            info = np.frombuffer(as_json(infos).encode(), np.uint8)
-            ended_there = np.array(ended) | last & bool(episode.success)
-            segment["goals"] = {"reward": rewards, "ended": ended_there, "info": info}
-        return segment
 
-    def turns(self) -> Iterator[tuple[Observation, list[Outcome]]]:
-        """For the running statistics, once."""
-        while self._examples:
-            episode, facts = self._examples.pop()
-            for step, reward in enumerate(episode.rewards):
-                last = Episode(length=step + 1) if step == len(episode.rewards) - 1 else None
-                reached, goal = episode.observations[step + 1], facts[step] if facts else None
-                ends = bool(last and episode.terminated)
-                outcome = Outcome(reached, float(reward), ends, False, last, goal)
-                yield episode.observations[step : step + 1], [outcome]
+def _segment(episode: Trajectory, facts: list[GoalFacts] | None, origin: Observation) -> State:
+    stored, last = episode.observations - origin, np.zeros(len(episode.rewards), bool)
+    last[-1] = True
+    final = stored[-1:] if facts or not episode.terminated else stored[:0]
+    segment = {
+        "observations": {"0": {"rows": stored[:-1], "final": final, "next": stored[-1:]}},
+        "action": episode.actions,
+        "reward": episode.rewards,
+        "terminated": last & episode.terminated,
+        "truncated": last & (not episode.terminated),
+    }
+    if facts:
+        rewards, _, ended, infos = zip(*facts, strict=True)
+        info = np.frombuffer(as_json(infos).encode(), np.uint8)
+        ended_there = np.array(ended) | last & bool(episode.success)
+        segment["goals"] = {"reward": rewards, "ended": ended_there, "info": info}
+    return segment
+
+
+def _steps(
+    episode: Trajectory, facts: list[GoalFacts] | None
+) -> Iterator[tuple[Observation, Outcome]]:
+    for step, reward in enumerate(episode.rewards):
+        last = Episode(length=step + 1) if step == len(episode.rewards) - 1 else None
+        reached, goal = episode.observations[step + 1], facts[step] if facts else None
+        ends = bool(last and episode.terminated)
+        outcome = Outcome(reached, float(reward), ends, False, last, goal)
+        yield episode.observations[step : step + 1], outcome
 
 
 def _goal_facts(episode: Trajectory, goals: Relabelling) -> list[GoalFacts]:

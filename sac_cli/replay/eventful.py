@@ -19,7 +19,6 @@ from sac_cli.replay.observations import reached_by
 from sac_cli.replay.sampler import Ring, Rows, Sample, ring_of, row_at
 from sac_cli.state import State
 
-EVENTFUL_SHARE = 0.5  # All are among the relabelled, so real goals keep their uniform sample.
 TRIES = 32  # For each row. So one rare eventful episode cannot fill the batch.
 
 
@@ -31,12 +30,14 @@ class PreferEventful:
         relabelling: Relabelling,
         draws: RandomBlocks,
         history: int,
+        share: float,
     ) -> None:
-        """`draws` has two numbers for each transition of the sample."""
+        """`draws` has two numbers for each transition of the sample. The `share` of it that is
+        drawn again lies among the relabelled, so real goals keep their uniform sample."""
         self._buffer, self._relabelling, self._draws = buffer, relabelling, draws
         self._eventful, self._judged = np.zeros(buffer.size, bool), 0
         self._ring, self._drawn = ring_of(buffer, history), np.zeros((len(sample.first), 2))
-        rows = sample.first[: int(EVENTFUL_SHARE * len(sample.first))]
+        rows = sample.first[: int(share * len(sample.first))]
         self._redraw = bound(_redraw, self._eventful, self._drawn, self._ring, rows)
 
     def __call__(self) -> None:

@@ -20,13 +20,13 @@ _ENOUGH_REWARDS = 100  # Their median is the offset.
 class CentredReturn:
     """`LargestReturn`, of the rewards less an offset."""
 
-    def __init__(self, weights: Weights, gamma: float, copies: int) -> None:
+    def __init__(self, weights: Weights, gamma: float, copies: int, reach: float) -> None:
         self._offset, unknown = (
             float(weights[REWARD_OFFSET][0]),
             {LARGEST_RETURN: np.zeros(1, "f4")},
         )
-        self._plain = LargestReturn(unknown if self._offset else weights, gamma, copies)
-        self._centred = LargestReturn(weights, gamma, copies)
+        self._plain = LargestReturn(unknown if self._offset else weights, gamma, copies, reach)
+        self._centred = LargestReturn(weights, gamma, copies, reach)
         self._first: list[float] | None = None if weights[LARGEST_RETURN][0] else []
         self._lengths: list[int] = []  # Up to two different ones.
         self._has_terminated = False

@@ -21,11 +21,12 @@ _ENOUGH_OBSERVATIONS, _FREAK_OBSERVATION = 100, 100
 
 _LONGEST_RETURN = 10_000  # In steps, for a γ at or near 1.
 
-# A reward this far beyond the largest return is a freak, until three have come within the memory.
-# A rare gain may be the whole point of the task, so it gets more trust than a rare loss.
-_FREAK_LOSS, _FREAK_GAIN = -5, 100
-_FREAKS_THAT_COUNT, _FREAK_MEMORY = 3, 20_000
-_LARGEST_REWARD = 2.5 * NORMAL_RETURN  # Takes a backup from one end of the bins to the other.
+# Toward the unit of rewards, one counts as at most so many times their usual size.
+_TIMES_THE_USUAL = 30
+# The usual size settles where these cancel, which is where one reward in twenty exceeds it.
+_USUAL_RISES, _USUAL_FALLS = 2**0.095, 2**-0.005
+# A rare gain becomes common once the policy has found it, so each may raise the unit by this much.
+_GAIN_GROWTH = 1.5
 
 
 class RunningStatistic(Stateful, Protocol):
@@ -177,10 +178,15 @@ class EverMasked:
 class LargestReturn:
     """The largest size so far of a discounted return, from any step on.
 
-    A return runs on through a time-out, as Q does. Else Q would far exceed it in short episodes.
+    It is the unit of the rewards that are learned, and changes none of their proportions. One huge
+    reward raises it only a little, so that the others stay large enough to be resolved. A return
+    runs on through a time-out, as Q does. Else Q would far exceed it in short episodes.
     """
 
-    def __init__(self, weights: Weights, gamma: float, copies: int) -> None:
+    def __init__(self, weights: Weights, gamma: float, copies: int, reach: float) -> None:
+        """No reward will be more than `reach` times this, since the critics can hold no more."""
+        self._reach = reach
+        self._usual_size = 0.0  # Of the recent rewards that are not 0.
         # After five horizons, less than a hundredth of a return is still to come.
         steps = round(5 / max(1 - gamma, 5 / _LONGEST_RETURN))
         self._discounts = gamma ** np.arange(steps)
@@ -188,45 +194,36 @@ class LargestReturn:
         self._cell = np.zeros(1)  # A reward on the way in, and the largest return on the way out.
         self._extend = [bound(_extend, row, self._discounts, self._cell) for row in self._returns]
         self.value = float(weights[LARGEST_RETURN][0])
-        self._outliers: list[list[float]] = []  # Each recent one, and for how long it is kept.
 
     def add(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
         for copy, outcome in enumerate(outcomes):
-            self._cell[0] = self._without_freaks(outcome.reward)
+            self._cell[0] = self._counted(outcome.reward)
             self._extend[copy]()
             self.value = max(self.value, self._cell.item())
             if outcome.terminated:
                 self._returns[copy].fill(0)
 
-    def _without_freaks(self, reward: float) -> float:
-        """One glitch of the simulator must not make all other rewards small for good."""
-        if self._outliers:
-            self._outliers = [
-                [r, left - 1] for r, left in self._outliers if left and self._is_far(r)
-            ]
-        if self._is_far(reward):
-            self._outliers.append([reward, _FREAK_MEMORY])
-            if len(self._outliers) >= _FREAKS_THAT_COUNT:
-                self.value = min(abs(outlier) for outlier, _ in self._outliers)
-        return 0.0 if self._is_far(reward) else reward
-
-    def _is_far(self, reward: float) -> bool:
-        return not _FREAK_LOSS * self.value <= reward <= _FREAK_GAIN * self.value
+    def _counted(self, reward: float) -> float:
+        """The reward, or less if it is far larger than is usual."""
+        size = abs(reward)
+        if size:
+            factor = _USUAL_RISES if size > self._usual_size else _USUAL_FALLS
+            self._usual_size = factor * self._usual_size or size
+        limit = max(_TIMES_THE_USUAL * self._usual_size, size / self._reach)
+        return max(min(reward, max(limit, _GAIN_GROWTH * self.value)), -limit)
 
     def scaled(self, rewards: Array) -> Array:
-        unit = max(self.value, _UNDERFLOW) / NORMAL_RETURN
-        limit = min(_LARGEST_REWARD * unit, 1e38)
-        return np.minimum(np.maximum(rewards, -limit), limit) * np.float32(1 / unit)
+        return rewards * np.float32(NORMAL_RETURN / max(self.value, _UNDERFLOW))
 
     def weights(self) -> Weights:
         return {LARGEST_RETURN: np.array([self.value], np.float32)}
 
     def state(self) -> State:
-        return {"value": self.value, "returns": self._returns.copy(), "outliers": self._outliers}
+        return {"value": self.value, "returns": self._returns.copy(), "usual": self._usual_size}
 
     def load_state(self, state: State) -> None:
         self.value, self._returns[...] = state["value"], state["returns"]
-        self._outliers = state["outliers"]
+        self._usual_size = state["usual"]
 
 
 def _extend(returns: Observation, discounts: Observation, cell: Observation) -> None:

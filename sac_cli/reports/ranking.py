@@ -9,7 +9,7 @@ from typing import Any
 
 from sac_cli.config import Config
 from sac_cli.config.metric import Metric
-from sac_cli.config.schema import Settings
+from sac_cli.config.schema import DEFAULTS, Settings
 from sac_cli.envs import ids
 from sac_cli.errors import UsageError
 from sac_cli.reports.labels import (
@@ -29,6 +29,13 @@ _BESIDE_THE_POINT = (
     *("seed", "threads", "env.subprocesses", "track"),
     *("eval.metric", "eval.every", "log.every", "save.every"),
 )
+# Settings that have no effect unless another is on.
+_NEEDS = {
+    "critic.tails": "critic.bins",
+    "her_focus": "her",
+    "observation.image_size": "observation.images",
+    "normalise.reward_offset": "normalise.rewards",
+}
 
 
 @dataclass
@@ -148,52 +155,34 @@ def _metric_for(results: Sequence[Result], asked: Metric | None) -> Metric:
 
 def rank(results: Sequence[Result], asked: Metric | None = None) -> Ranking:
     metric = _metric_for(results, asked)
-    rerun = {_key(r.config) for r in results if r.config and r.path.parent.name == LEADERS}
-    members: dict[tuple[str, str | None, str | None], dict[int, Result]] = {}
-    configs: dict[str, Config] = {}
-    failures: dict[str, list[tuple[int, str | None]]] = defaultdict(list)
-    left_out = []
-    for result in results:
-        if result.config is None:
-            left_out.append(result)
-            continue
-        key, seed = _key(result.config), result.config.seed
-        if result.is_trial and key in rerun:
-            continue  # Its fresh seeds stand for it.
-        if result.final_return is None:
-            left_out.append(result)
-            if result.status == "failed":
-                failures[key].append((seed, result.code))
-                configs.setdefault(key, result.config)
-            continue
-        if _value(result, metric) is None:
-            left_out.append(replace(result, cause=f"Its last evaluation has no {metric.name}."))
-            continue
-        configs.setdefault(key, result.config)
-        runs = members.setdefault((key, result.code, result.demos), {})
-        if (first := runs.setdefault(seed, result)) is not result:
-            cause = f"It has the settings and the seed of {first.path}, so it is no new evidence."
-            left_out.append(replace(result, status="repeated", cause=cause))
-
-    by_env = defaultdict(list)
-    # Settings that failed on every seed get no group, but the others are told apart from them too.
-    wiped_out = [configs[key] for key in failures.keys() - {key for key, *_ in members}]
-    edited = _was_edited([run for runs in members.values() for run in runs.values()])
-    survived = [
-        _compared(configs[key]) | ({"code": code} if code and edited else {})
-        for key, code, _ in members
-    ]
-    datasets = Counter(
-        path for path, _ in {(configs[key].demos, demos) for key, _, demos in members}
-    )
-    for settings, (*_, demos) in zip(survived, members, strict=True):
+    members, failures, left_out = _sort_out(results, metric)
+    firsts = [next(iter(runs.values())) for runs in members]
+    edited = _was_edited([run for runs in members for run in runs.values()])
+    datasets = Counter(path for path, _ in {(_compared(run)["demos"], run.demos) for run in firsts})
+    survived = []
+    for run in firsts:
+        settings = _compared(run) | ({"code": run.code} if run.code and edited else {})
         if datasets[settings["demos"]] > 1:  # Another was recorded in its place.
-            settings["demos"] += f"#{demos}"
-    differing = differences(survived)
-    for ((key, code, _), runs), settings in zip(members.items(), differing, strict=True):
-        failed = {seed for seed, theirs in failures[key] if theirs in (None, code)} - runs.keys()
-        group = Group(configs[key], runs, metric, settings, sorted(failed))
-        by_env[group.config.env.id].append(group)
+            settings["demos"] += f"#{run.demos}"
+        survived.append(settings)
+
+    by_env, counted = defaultdict(list), set[str]()
+    for runs, first, settings in zip(members, firsts, differences(survived), strict=True):
+        assert first.config is not None
+        # One that failed before it began has only its settings as they were typed.
+        keys = {key for run in runs.values() for key in (_key(run), _typed_key(run))}
+        counted |= keys
+        failed = {
+            seed
+            for key in keys
+            for seed, run in failures.get(key, ())
+            if run.code in (None, first.code) and seed not in runs
+        }
+        by_env[first.config.env.id].append(
+            Group(first.config, runs, metric, settings, sorted(failed))
+        )
+    # Settings that failed on every seed get no group, but the others are told apart from them too.
+    wiped_out = [failed[0][1] for key, failed in failures.items() if key not in counted]
     return Ranking(
         [_leaderboard(env_id, by_env[env_id], wiped_out) for env_id in sorted(by_env)],
         left_out,
@@ -201,25 +190,65 @@ def rank(results: Sequence[Result], asked: Metric | None = None) -> Ranking:
     )
 
 
-def _key(config: Config) -> str:
-    return repr(sorted(_compared(config).items()))
+def _sort_out(
+    results: Sequence[Result], metric: Metric
+) -> tuple[list[dict[int, Result]], dict[str, list[tuple[int, Result]]], list[Result]]:
+    """Each group's runs by seed, the failed runs and their seeds by key, and all not ranked."""
+    rerun = {_typed_key(r) for r in results if r.config and r.path.parent.name == LEADERS}
+    members: dict[tuple[str, str | None, str | None], dict[int, Result]] = {}
+    failures, left_out = defaultdict(list), []
+    for result in results:
+        if result.config is None:
+            left_out.append(result)
+        elif result.is_trial and _typed_key(result) in rerun:
+            continue  # Its fresh seeds stand for it.
+        elif result.final_return is None:
+            left_out.append(result)
+            if result.status == "failed":
+                failures[_key(result)].append((result.config.seed, result))
+        elif _value(result, metric) is None:
+            left_out.append(replace(result, cause=f"Its last evaluation has no {metric.name}."))
+        else:
+            runs = members.setdefault((_key(result), result.code, result.demos), {})
+            if (first := runs.setdefault(result.config.seed, result)) is not result:
+                cause = (
+                    f"It has the settings and the seed of {first.path}, so it is no new evidence."
+                )
+                left_out.append(replace(result, status="repeated", cause=cause))
+    return list(members.values()), failures, left_out
 
 
-def _compared(config: Config) -> Settings:
-    settings = typed_form(config.settings())
+def _key(result: Result) -> str:
+    return repr(sorted(_compared(result).items()))
+
+
+def _typed_key(result: Result) -> str:
+    return _key(replace(result, resolved={}))
+
+
+def _compared(result: Result) -> Settings:
+    """The settings by what they came to, so that two ways to ask for one thing are one group."""
+    assert result.config is not None
+    settings = typed_form(result.config.settings()) | result.resolved
+    if settings["critic.hidden"] == settings["networks.hidden"]:
+        settings["critic.hidden"] = None
+    for key, switch in _NEEDS.items():
+        if not settings[switch]:
+            settings[key] = DEFAULTS[key]
     return {key: value for key, value in settings.items() if key not in _BESIDE_THE_POINT}
 
 
-def _leaderboard(env_id: str, groups: list[Group], wiped_out: list[Config]) -> Leaderboard:
+def _leaderboard(env_id: str, groups: list[Group], wiped_out: list[Result]) -> Leaderboard:
     groups.sort(key=lambda group: -(group.final_mean("return_mean") or 0))  # For ties.
     groups.sort(key=lambda g: (bool(g.failed), g.is_trial, -g.metric.sign * g.score.mean))
     configs = [group.config for group in groups]
     differing = without_algorithm_defaults(
         differences([group.settings for group in groups]), configs
     )
-    rivals = [_compared(config) for config in wiped_out if config.env.id == env_id]
+    rivals = [run for run in wiped_out if run.config and run.config.env.id == env_id]
     for place, (group, settings) in enumerate(zip(groups, differing, strict=True), start=1):
-        settings = settings or differences([_compared(group.config), *rivals])[0]
+        as_typed = [_compared(replace(run, resolved={})) for run in (group.best_run, *rivals)]
+        settings = settings or differences(as_typed)[0]
         group.rank, group.label = place, label(settings or {"algo": group.config.algo})
     title = label({"env": env_id}).removeprefix("env=")
     if len(names := {config.name for config in configs}) == 1 and None not in names:

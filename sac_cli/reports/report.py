@@ -20,6 +20,7 @@ from sac_cli.reports.plots import COLOURS, Curve, curves_figure, png, run_figure
 from sac_cli.reports.ranking import Group, Ranking
 from sac_cli.storage.directory import RunDirectory
 from sac_cli.storage.home import without_home
+from sac_cli.storage.tables import as_spreadsheet_text
 
 _ENVIRONMENTS_DRAWN, _PANELS = 12, 24
 
@@ -135,9 +136,6 @@ def _table(ranking: Ranking) -> str:
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula, unless it has an apostrophe."""
     if isinstance(value, list | dict | bool):
-        return as_text("", value)
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return "'" + value
-    return value
+        value = as_text("", value)
+    return as_spreadsheet_text(value) if isinstance(value, str) else value

@@ -9,9 +9,13 @@ from functools import cache
 from pathlib import Path
 
 from sac_cli.config import Config
+from sac_cli.config.schema import Settings
 from sac_cli.errors import UsageError
 from sac_cli.storage.directory import LEADERS, SWEEP_FILE, RunDirectory
 from sac_cli.storage.tables import read_table
+
+# Each setting that may be `auto`, and the key of the summary that says what it came to.
+_RESOLVED = {"backend": "backend", "her": "her", "observation.images": "images"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,9 @@ class Result:
     demos: str | None = None  # The digest of its demonstrations.
     stopped_by: str | None = None  # If it finished early.
     is_trial: bool = False  # Of a search, whose choice flatters the seeds that it saw.
+    resolved: Settings = field(
+        default_factory=dict
+    )  # What the settings that may be `auto` came to.
 
     def final(self, column: str) -> float | None:
         value = self.evaluations.get(column, [math.nan])[-1:]
@@ -85,12 +92,15 @@ def _read(directory: RunDirectory) -> Result:
             raise UsageError("It has no summary.json.")
         status = str(summary["status"]) if summary else "not started"
         code = summary.get("code") and str(summary["code"])
+        resolved = {key: summary[name] for key, name in _RESOLVED.items() if name in summary}
         if status == "running" and directory.is_abandoned():
             summary["error"], status = "Its process crashed or was killed.", "failed"
         if status != "finished":
             cause = str(summary.get("error") or "").partition("\n")[0]
             progress = f"At step {summary['steps']:,}." if summary.get("steps") else ""
-            return Result(path, status, config, cause=cause or progress, code=code)
+            return Result(
+                path, status, config, cause=cause or progress, code=code, resolved=resolved
+            )
         if summary["final_return"] is None:
             return Result(path, status, config, cause="It was never evaluated (eval.episodes=0).")
         final_return, evaluations = (
@@ -111,6 +121,7 @@ def _read(directory: RunDirectory) -> Result:
             bool(summary.get("final_cut_off")),
             summary.get("demos") and str(summary["demos"]),
             summary.get("stopped_by") and str(summary["stopped_by"]),
+            resolved=resolved,
         )
     except UsageError as error:
         return Result(path, "unreadable", cause=str(error))

@@ -1,7 +1,7 @@
 """What can be refused only once the environment and the machine are known."""
 
 import math
-from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ import numpy as np
 
 from sac_cli import limits
 from sac_cli.agent.layout import Layout
-from sac_cli.agent.spec import AgentSpec, Temperature
+from sac_cli.agent.spec import AgentSpec, Temperature, compared
 from sac_cli.agent.weights import (
     LOG_ALPHA,
     MAX_ENTROPY,
@@ -22,20 +22,23 @@ from sac_cli.config import Config
 from sac_cli.config.schema import AGENT_KEYS, KWARGS
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.describe import is_below
+from sac_cli.envs.layers import layers_of
+from sac_cli.envs.repeat import RepeatAction
 from sac_cli.envs.spaces import Spaces
-from sac_cli.envs.spaces.masks import MASK
-from sac_cli.envs.trajectory import Trajectory
 from sac_cli.errors import UsageError, did_you_mean
 from sac_cli.replay.buffer import bytes_per_row
 from sac_cli.reports.labels import label, typed_form
 from sac_cli.state import Weights, derived_seed
 from sac_cli.storage.checkpoint import Checkpoint, read_checkpoint
+from sac_cli.storage.datasets import stated_size
+from sac_cli.storage.saves import Saves
 
 if TYPE_CHECKING:
     from sac_cli.agent.own_encoder import OwnEncoder
 
 _PROCESS_BYTES = 400_000_000  # Python, the libraries and a simulator.
 _WORKER_BYTES = 100_000_000  # A copy's subprocess, which shares the libraries.
+_LARGE_GRID = 1024  # Values. A part with so many in several axes may well be a picture.
 _LEEWAY = 20_000_000  # So that a size which is advised still fits on the next try.
 
 
@@ -49,9 +52,21 @@ def _memory_without_buffer(config: Config, spaces: Spaces) -> int:
     pixels = spec.layout.size - spec.layout.critic_width
     activations = config.batch_size * (max(map(sum, layer_widths(spec).values())) + pixels)
     # Gradients, moments, the best weights and a save's copies; every pass, forward and back.
-    return (
-        _PROCESS_BYTES + config.workers * _WORKER_BYTES + 4 * (16 * parameters + 16 * activations)
-    )
+    learning = 4 * (16 * parameters + 16 * activations) + _memory_for_choices(config, spec)
+    processes = _PROCESS_BYTES + config.workers * _WORKER_BYTES
+    return processes + learning + _memory_for_demos(config, spaces)
+
+
+def _memory_for_choices(config: Config, spec: AgentSpec) -> int:
+    """Each choice that is compared is one more batch through the critics, in several copies."""
+    candidates = sum(count - 1 for count in compared(spec.spaces.action))
+    return 4 * 4 * candidates * config.batch_size * sum(layer_widths(spec)["q1"])
+
+
+def _memory_for_demos(config: Config, spaces: Spaces) -> int:
+    """Their buffer, and a few copies in float64 of the one episode that is being read."""
+    steps, episodes = stated_size(config.demos) if config.demos else (0, 0)
+    return steps * bytes_per_row(spaces) + 5 * 8 * spaces.size * steps // max(episodes, 1)
 
 
 def check_target_entropy(config: Config, spaces: Spaces) -> None:
@@ -76,16 +91,21 @@ def check_target_entropy(config: Config, spaces: Spaces) -> None:
 
 def check_observations(config: Config, spaces: Spaces, is_new: bool = True) -> None:
     parts = spaces.observation.parts
-    for key in config.observation.critic_only:
-        if not any(is_below(part.path, key) for part in parts):
-            keys = [
-                ".".join(map(str, p.path)) for p in parts if p.path and isinstance(p.path[0], str)
-            ]
-            known = f"Its keys are: {', '.join(keys)}." if keys else "Make it a Dict."
-            raise UsageError(
-                f"observation.critic_only names {key}, which is no key of the observation."
-                f"{did_you_mean(key, keys)} {known}"
-            )
+    images = config.observation.images
+    _check_keys("observation.critic_only", config.observation.critic_only, spaces)
+    if isinstance(images, tuple):
+        _check_keys("observation.images", images, spaces)
+        for key in images:
+            if not any(part.image and is_below(part.path, key) for part in parts):
+                raise UsageError(
+                    f"observation.images names {key}, but an image is a Box with two axes or more. "
+                    "Reshape it, or leave it out."
+                )
+    if images is True and not spaces.observation.has_images:
+        raise UsageError(
+            "observation.images=true, but an image is a Box with two axes or more, and the "
+            "observation has none. Reshape it, or leave the setting out."
+        )
     if not spaces.deployed().observation.size:
         raise UsageError(
             "observation.critic_only leaves the policy nothing to see. Name fewer keys."
@@ -98,14 +118,51 @@ def check_observations(config: Config, spaces: Spaces, is_new: bool = True) -> N
             )
 
 
-def check_masks(demos: Sequence[Trajectory], env: Adapter) -> None:
+def _check_keys(setting: str, named: tuple[str, ...], spaces: Spaces) -> None:
+    paths = [part.path for part in spaces.observation.parts]
+    for key in named:
+        if not any(is_below(path, key) for path in paths):
+            keys = [".".join(map(str, path)) for path in paths if path and isinstance(path[0], str)]
+            known = f"Its keys are: {', '.join(keys)}." if keys else "Make it a Dict."
+            raise UsageError(
+                f"{setting} names {key}, which is no key of the observation."
+                f"{did_you_mean(key, keys)} {known}"
+            )
+
+
+def image_notes(config: Config, spaces: Spaces) -> list[str]:
+    """What is taken for an image, and what might have been."""
+    notes = []
+    for part in spaces.observation.parts:
+        if part.image:
+            (channels, *sides), size = part.image.shape, part.image.grid[1:3]
+            scaled = "" if tuple(sides) == size else ", scaled down to {}×{}".format(*sides)
+            notes.append(
+                f"{part.name} is taken for an image of {size[0]}×{size[1]} with {channels} "
+                f"channel(s){scaled} (observation.images=false: not)."
+            )
+        elif (
+            len(part.shape) >= 2
+            and part.size >= _LARGE_GRID
+            and config.observation.images == "auto"
+        ):
+            has_a_key = part.path and isinstance(part.path[0], str)
+            named = f"[{'.'.join(map(str, part.path))}]" if has_a_key else "true"
+            notes.append(
+                f"{part.name} of shape {part.shape} is taken as {part.size:,} separate numbers. "
+                f"If it is a picture, give observation.images={named}."
+            )
+    return notes
+
+
+def check_repeated_masks(env: Adapter) -> None:
     """`env` has been reset."""
-    masks = slice(env.spaces.observation.size, None)
-    lacking = (MASK not in demo.infos and demo.observations[:, masks].all() for demo in demos)
-    if demos and env.has_given_a_mask and all(lacking):
+    repeats = [layer for layer in layers_of(env.env) if isinstance(layer, RepeatAction)]
+    if env.has_given_a_mask and not all(repeat.sees_masks for repeat in repeats):
         raise UsageError(
-            f"The environment masks actions, but the demonstrations' infos have no {MASK}, so "
-            "forbidden actions would count as allowed. Record them again, with sac-eval record=DIR."
+            "The action mask comes from a wrapper around the action repeat, so a repeated choice "
+            "could be one that is ruled out. Leave env.action_repeat out, and put "
+            "{_target_: RepeatAction, num_repeats: N} last in env.wrappers."
         )
 
 
@@ -153,13 +210,17 @@ def _what_fits(config: Config, spaces: Spaces, memory: int, is_new: bool) -> str
     remedy = "Give it more, or lower networks.hidden, critic.hidden, batch_size or env.num."
     if rows >= config.batch_size:
         remedy = f"buffer_size={rows} fits."
+    elif _memory_for_choices(config, AgentSpec.of(config, spaces)) > memory / 4:
+        remedy = "Most is for comparing the action's choices. Lower batch_size, or have fewer."
+    elif _memory_for_demos(config, spaces) > memory / 10:
+        remedy = "The demonstrations are held in it whole. Give it more, or use fewer of them."
     if spaces.observation.has_images:
         remedy += " A lower observation.image_size needs less, too."
     return remedy
 
 
-def taken_from_init(config: Config) -> list[str]:
-    """A note of the settings in which the run follows its checkpoint."""
+def taken_from_init(config: Config, spaces: Spaces) -> list[str]:
+    """Notes of the settings in which the run follows its checkpoint, and of new action bounds."""
     if config.init is None:
         return []
     source = read_checkpoint(Path(config.init))
@@ -180,7 +241,27 @@ def taken_from_init(config: Config) -> list[str]:
         and value is not None
         and value == theirs.get(key)
     }
-    return [f"As in {config.init}, at step {source.step:,}: {label(same)}"]
+    taken = f"As in {config.init}, at step {source.step:,}: {label(same)}"
+    return [taken, *changed_bounds(source.spec.spaces, spaces)]
+
+
+def changed_bounds(trained: Spaces, now: Spaces) -> list[str]:
+    return [
+        f"The action bounds were {before.low} to {before.high} in training. Actions are scaled to "
+        "the new ones."
+        for before, after in zip(trained.action.parts, now.action.parts, strict=True)
+        if before != after
+    ]
+
+
+def stored_spaces(config: Config, saves: Saves | None = None) -> Spaces | None:
+    """Those of the networks that the run goes on from, if it does not start afresh."""
+    if saves and saves.exists():
+        with suppress(LookupError, TypeError, ValueError):  # Loading it will say what is damaged.
+            return Spaces.from_dict(saves.peek()["spaces"])
+    elif config.init:
+        return read_checkpoint(Path(config.init)).spec.spaces
+    return None
 
 
 def check_init(config: Config, spaces: Spaces) -> Checkpoint | None:

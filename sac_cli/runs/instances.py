@@ -8,6 +8,7 @@ from functools import partial
 
 from sac_cli.config import Config
 from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.goal_trial import try_goals
 from sac_cli.envs.goals import GoalInterface, NoGoals, has_goals
 from sac_cli.envs.make import Task
 from sac_cli.envs.sharing import python_state, share_a_simulator
@@ -28,8 +29,14 @@ class Instances:
     notes: list[str]
 
 
-def make_instances(config: Config, task: Task, first: Adapter, resources: ExitStack) -> Instances:
-    """`first` becomes one of the copies."""
+def make_instances(
+    config: Config,
+    task: Task,
+    first: Adapter,
+    resources: ExitStack,
+    was_relabelled: bool | None = None,
+) -> Instances:
+    """`first` becomes one of the copies. `was_relabelled` is known for a run that is resumed."""
     seed, count = derived_seed(config.seed, "check"), config.env.num
     notes: list[str] = []
     second, common = None, python_state(first)
@@ -57,7 +64,8 @@ def make_instances(config: Config, task: Task, first: Adapter, resources: ExitSt
             "copies would spoil each other's episodes. Leave env.subprocesses=false out."
         )
 
-    goals = _goals(config, first, notes)
+    is_the_only_one = bool(shared or (config.eval.episodes and second is None))
+    goals = goal_interface(config, first, notes, is_the_only_one, was_relabelled)
 
     evaluating: VectorEnv | None = InProcessEnvs([second]) if second else None
     entangled = shared is not False or python_state(first) != common
@@ -107,17 +115,43 @@ def _second_instance(config: Config, task: Task, notes: list[str]) -> Adapter | 
         return None
 
 
-def _goals(config: Config, checked: Adapter, notes: list[str]) -> GoalInterface | None:
-    if not config.her or (config.her == "auto" and not has_goals(checked.env)):
+def goal_interface(
+    config: Config,
+    env: Adapter,
+    notes: list[str],
+    is_the_only_one: bool = False,
+    was_relabelled: bool | None = None,
+) -> GoalInterface | None:
+    """How goals are to be relabelled, or None if they are not. A resumed run keeps its way."""
+    if not config.her or was_relabelled is False:
+        return None
+    if config.her == "auto" and not has_goals(env.env):
         return None
     try:
-        interface = checked.goal_interface()
+        findings = try_goals(env, derived_seed(config.seed, "goal trial"))
+        interface, objections = findings.interface, findings.objections
+        if interface.has_side_effects and (is_the_only_one or config.update_timing == "episode"):
+            objections.append(
+                "Calling compute_reward or compute_terminated changes the instance, and there can "
+                "be no second one to call them on. Let them change nothing."
+            )
+        doubt = findings.doubts[0] if findings.doubts else ""
+        if doubt and config.her == "auto":
+            objections.append(f"{doubt} If the difference ignores the goal, give her=true.")
+        if objections and not was_relabelled:
+            raise NoGoals(objections[0])
     except NoGoals as reason:
-        if config.her != "auto":
+        if config.her != "auto" or was_relabelled:
             raise UsageError(f"{reason} Mend that, or train with her=false.") from None
         notes.append(f"The environment's goals are not relabelled. {reason}")
         return None
     notes.append("The environment has goals, so they are relabelled in hindsight (her=false: not).")
+    if objections:
+        notes.append(
+            f"A new run would not relabel them, and this one may be wrong. {objections[0]}"
+        )
+    elif doubt:
+        notes.append(f"{doubt} The difference is kept as it is for every other goal.")
     for name in interface.unbatched:
         notes.append(
             f"{name} is called once for each goal, since it does not judge a batch row by row. "

@@ -17,13 +17,13 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 from sac_cli.config import Config, rules
 from sac_cli.config.references import each_text, escape
 from sac_cli.config.schema import Settings, flatten
-from sac_cli.envs import ids
+from sac_cli.envs.function_ids import function_id
 from sac_cli.envs.make import EnvFunction
 from sac_cli.errors import RunError, UsageError
 from sac_cli.events import Callback
 from sac_cli.hydra_app import plugins
 from sac_cli.hydra_app.interpolation import settings_of
-from sac_cli.hydra_app.layers import compose_job
+from sac_cli.hydra_app.layers import compose_job, job_variables
 from sac_cli.hydra_app.project import Project, shipped
 from sac_cli.runs.resuming import resumed_config
 from sac_cli.runs.run import Run
@@ -64,7 +64,10 @@ def launch(
     if resume is not None:
         if out is not None:
             raise UsageError("A resumed run stays in its directory. Leave out= out.")
-        return _watched(settings, RunDirectory(resume), *given)
+        directory = RunDirectory(resume)
+        if project and project.overrides:
+            os.environ.update(job_variables(project, directory.read_config()))
+        return _watched(settings, directory, *given)
     project = project or shipped()
     if out is not None:  # So that interpolations know of it.
         settings["out"] = out
@@ -78,6 +81,7 @@ def launch(
         return train()
     is_new = not directory.path.exists()
     make_directory(directory.path)
+    directory.write_variable_names(job.hydra["hydra.job.env_set"])
     try:
         return plugins.as_hydra_job(job, directory.path, train)
     except UsageError:
@@ -147,7 +151,7 @@ def launch_from_python(env: Any, callbacks: Any, keywords: dict[str, Any]) -> di
     elif isinstance(env, dict):
         settings = flatten({"env": _plain(env)}) | settings
     elif function or isinstance(env, str):
-        settings["env"] = ids.function_id(env) if function else env
+        settings["env"] = function_id(env) if function else env
     elif env is not None:
         raise UsageError(
             "train needs an id or a function that makes the environment, not an instance, "

@@ -1,24 +1,23 @@
 """One run from start to end: its parts wired together, and its saves and summary."""
 
-import platform
+import os
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from importlib.metadata import PackageNotFoundError, version
 
 from threadpoolctl import threadpool_limits
 
 from sac_cli.agent.policy import Policy
 from sac_cli.agent.spec import AgentSpec, Encoder
 from sac_cli.agent.weights import initial_weights
+from sac_cli.collection.resumable import LONGEST_RECORDING
 from sac_cli.config import Config
 from sac_cli.config.schema import build
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.fingerprint import fingerprint
 from sac_cli.envs.make import EnvFunction, Task
 from sac_cli.envs.spaces import Spaces
-from sac_cli.envs.trajectory import Trajectory, digest
 from sac_cli.envs.vector import instance_seed
 from sac_cli.errors import (
     CallbackError,
@@ -33,18 +32,21 @@ from sac_cli.learners.backends import choose_backend, make_learner
 from sac_cli.learners.contract import Optimisation
 from sac_cli.runs.checks import (
     check_fit,
-    check_masks,
     check_observations,
+    check_repeated_masks,
     check_target_entropy,
+    image_notes,
     own_encoder,
     starting_weights,
+    stored_spaces,
     taken_from_init,
 )
+from sac_cli.runs.demos import check_masks, demos_notes, open_demos
+from sac_cli.runs.exactness import Exactness, platform_of, versions
 from sac_cli.runs.instances import make_instances
 from sac_cli.runs.retention import best_to_beat
 from sac_cli.runs.watchdog import Hung
 from sac_cli.storage import migration
-from sac_cli.storage.datasets import read_dataset
 from sac_cli.storage.directory import RunDirectory, Summary
 from sac_cli.storage.saves import Saves
 from sac_cli.trackers.process import Tracking, check_tracker
@@ -75,13 +77,13 @@ class Run:
         """Builds and checks everything, and loads the last save if there is one. Writes nothing."""
         self.config, self.directory = config, directory
         self._saves = Saves(directory.resume)
-        self._exact = True  # Whether it is still the run that would have come without a break.
+        self._exactness = Exactness()
         self._may_save = self._is_hung = False
         self._notes: list[str] = []
-        resuming = self._saves.exists()
+        resuming = self._is_resumed = self._saves.exists()
 
         check_tracker(config)
-        task = Task.of(config, function)
+        task = Task.of(config, function, stored_spaces(config, self._saves))
         first = Adapter(task, instance_seed(config.seed, 0))
         resources.callback(first.close)
         check_observations(config, first.spaces, is_new=not resuming)
@@ -95,18 +97,19 @@ class Run:
         weights = initial_weights(spec, config.seed, own.weights() if own else None)
         if not resuming:  # Else they come from the save.
             weights = starting_weights(config, spec, weights)
-            self._notes += taken_from_init(config)
-        demos = (
-            list(read_dataset(config.demos, spec.spaces, config.observation))
-            if config.demos
-            else []
-        )
+            self._notes += taken_from_init(config, spec.spaces)
+        demos = open_demos(config, spec.spaces)
         self._instances = resources.enter_context(ExitStack())
         self._instances.callback(first.close)
-        instances = make_instances(config, task, first, self._instances)
-        check_masks(demos, first)
-        self._demos = digest(demos) if demos else None
-        self._notes += instances.notes + _demos_note(demos)
+        instances = make_instances(config, task, first, self._instances, self._was_relabelled())
+        check_masks(demos, first.has_given_a_mask)
+        if not resuming:
+            check_repeated_masks(first)
+        self._demos = demos.survey.digest if demos else None
+        self._relabels = instances.goals is not None
+        self._notes += image_notes(config, spec.spaces) + instances.notes
+        if demos:
+            self._notes += demos_notes(demos, config, self._code)
 
         learner = make_learner(self._backend.name, spec, optimisation, weights, own)
         resources.enter_context(closing(learner))
@@ -125,7 +128,9 @@ class Run:
         self._evaluator = Evaluator(
             policy_of, instances.evaluation, config.eval.episodes, eval_seed, config.metric
         )
-        access = RunAccess(directory.path, trainer, instances.copies, policy_of, self._writer.log)
+        self._access = RunAccess(
+            directory.path, trainer, instances.copies, policy_of, self._writer.log
+        )
         self._loop = Loop(
             Schedule(
                 config.total_steps,
@@ -140,12 +145,35 @@ class Run:
             self._evaluator,
             self._events,
             diagnose=lambda: units_out_of_reach(spec, config.gamma, trainer.buffer),
-            callbacks=Callbacks(callbacks, access) if callbacks else None,
+            callbacks=Callbacks(callbacks, self._access) if callbacks else None,
         )
-        self._versions = _versions()
+        self._versions = versions()
+        self._platform = platform_of(config, self._backend.name, self._versions)
         self._summary: Summary = {}
         if resuming:
             self._load()
+            self._doubt_what_no_save_holds(first)
+
+    def _was_relabelled(self) -> bool | None:
+        if not self._is_resumed:
+            return None
+        return "ends_on_success" in self._saves.peek().get("loop", {}).get("trainer", {})
+
+    def _doubt_what_no_save_holds(self, env: Adapter) -> None:
+        """A replay shows that the episode in progress repeats, and nothing of the next ones."""
+        remedy = "Give it state_dict() and load_state_dict(), even if its state is {}."
+        if name := env.unsaved_state():
+            self._exactness.doubt(
+                f"{name} may carry state between episodes, which no save holds. {remedy}"
+            )
+        elif self._access.has_steered and not env.snapshot():
+            self._exactness.doubt(
+                f"A callback may have changed the environment, which no save holds. {remedy}"
+            )
+        if unset := [name for name in self.directory.variable_names() if name not in os.environ]:
+            reason = f"The run began with hydra.job.env_set.{unset[0]}, which is not set now."
+            self._exactness.doubt(reason)
+            self._notes.append(f"{reason} If the task needs it, stop and resume with it.")
 
     def execute(self, should_stop: Callable[[], bool]) -> Summary:
         """However it ends, what is sound is saved."""
@@ -200,8 +228,14 @@ class Run:
             self._save_what_is_sound()  # It may have been another file that failed.
             return write_error(self.directory.shown, error, self._last_save())
         self._writer.noted("".join(traceback.format_exception(error)))
-        self._exact &= not self._may_save  # It may have struck in the middle of a step.
+        if self._may_save:
+            self._exactness.lose("An error struck, perhaps in the middle of a step.")
         trouble = self._save_what_is_sound()
+        if _is_out_of_memory(error):
+            return RunError(
+                f"At step {self._trainer.step:,} the memory ran out. {self._last_save()}{trouble} "
+                "Give it more, or start a run with a lower batch_size or smaller networks."
+            )
         return RunError(
             f"At step {self._trainer.step:,}: {type(error).__name__} in sac-cli itself: {error}. "
             f"{self._last_save()}{trouble} Please report it, with the traceback in train.log."
@@ -235,17 +269,32 @@ class Run:
             self._writer.improved(self._evaluator.best)
         if self._trainer.warmup_steps >= self.config.total_steps:
             self._notes.append("warmup_steps covers the whole run, so nothing will be learned.")
-        if lost := self._trainer.return_to_saved_episodes():
-            self._exact = False
-            self._notes.append(
-                f"{lost} of {self.config.env.num} episodes in progress could not be replayed to "
-                "the saved state, so new ones begin. The run will not match an unbroken one. If "
-                "the environment carries state between episodes, give it state_dict() and "
-                "load_state_dict()."
-            )
+        if self._is_resumed:
+            self._return_to_saved_episodes()
+            self._notes.append(self._exactness.note())
         for note in self._notes:
             self._events.noted(note)
         self._may_save = True
+
+    def _return_to_saved_episodes(self) -> None:
+        too_long = self._trainer.collector.too_long_to_replay()
+        if not (lost := self._trainer.return_to_saved_episodes()):
+            return
+        episodes = f"{lost} of {self.config.env.num} episodes in progress"
+        if too_long:
+            reason = (
+                f"{episodes} had over {LONGEST_RECORDING:,} steps, the most that a save replays, "
+                "so new ones begin. For an exact resume, set env.max_episode_steps."
+            )
+        else:
+            reason = (
+                f"{episodes} could not be replayed to the saved state, so new ones begin. Either "
+                "the environment does not follow from its seed and the actions, or it carries "
+                "state between episodes and needs state_dict() and load_state_dict()."
+            )
+        if self._exactness.exact is False:  # For another reason, which the note on that gives.
+            self._notes.append(reason)
+        self._exactness.lose(reason)
 
     def _save_with_snapshots(self) -> None:
         if self._may_save:
@@ -257,6 +306,8 @@ class Run:
     def _save(self) -> None:
         if not self._may_save:
             return
+        if self._trainer.is_sampling:
+            self._exactness.lose("The environment failed in the middle of relabelling a batch.")
         state = {
             "config": self.config.to_stored(),
             "spaces": self._spec.spaces.to_dict(),
@@ -264,7 +315,9 @@ class Run:
             "encoder": self._spec.to_dict()["encoder"],
             "code": self._code,
             "demos": self._demos,
-            "exact": self._exact,
+            "exact": self._exactness.state(),
+            "platform": self._platform,
+            "steered": self._access.has_steered,
             "loop": self._loop.state(),
             "tables": self._writer.state(),
         }
@@ -298,9 +351,12 @@ class Run:
             state = self._saves.read(self._trainer.buffer)
             self._loop.load_state(state["loop"])
             self._writer.load_state(state["tables"])
-            self._exact, code = bool(state["exact"]), state["code"]
+            self._exactness.load_state(state["exact"])
+            self._exactness.compare_platforms(state["platform"], self._platform)
+            self._access.has_steered, code = bool(state["steered"]), state["code"]
             before = Config.from_stored(migration.settings(state["config"]))
-            self._exact &= before.lr_decay == self.config.lr_decay
+            if before.lr_decay != self.config.lr_decay:
+                self._exactness.lose("lr_decay has changed.")
             if self._trainer.step != state["step"]:
                 raise ValueError("its segments do not end at its step")
         except (LookupError, TypeError, ValueError) as error:
@@ -317,6 +373,7 @@ class Run:
                 "The environment's code has changed since the save. The buffer holds what the old "
                 "code did, and reports will keep this run apart from those of either."
             )
+            self._exactness.doubt("The environment's code has changed.")
             code += f"+{self._code}"
         self._code = code
 
@@ -360,7 +417,10 @@ class Run:
             "stopped_by": stopped_by,
             "best_step": best.get("step"),
             "target_entropy": self._spec.temperature.target_entropy,
-            "exact": self._exact,
+            "her": self._relabels,
+            "images": [part.name for part in self._spec.spaces.observation.parts if part.image],
+            "exact": self._exactness.exact,
+            "exact_reason": self._exactness.reason,
             "code": self._code,
             "demos": self._demos,
             "error": error,
@@ -370,14 +430,10 @@ class Run:
         return self._summary
 
 
-def _demos_note(demos: Sequence[Trajectory]) -> list[str]:
-    if not demos:
-        return []
-    steps, total = sum(len(d.rewards) for d in demos), sum(d.rewards.sum() for d in demos)
-    return [
-        f"Half of each batch comes from the demonstrations: {len(demos):,} episode(s), {steps:,} "
-        f"steps, and a mean return of {total / len(demos):.4g}."
-    ]
+def _is_out_of_memory(error: Exception) -> bool:
+    """On a CPU, torch raises a plain RuntimeError."""
+    words = "can't allocate memory", "not enough memory", "out of memory"
+    return isinstance(error, MemoryError) or any(each in str(error) for each in words)
 
 
 def _was_writing(error: OSError) -> bool:
@@ -386,11 +442,3 @@ def _was_writing(error: OSError) -> bool:
     return any(
         name.startswith(("sac_cli.storage.", "sac_cli.training.run_writer")) for name in modules
     )
-
-
-def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
-    for package in ("sac-cli", "gymnasium", "mujoco", "numba", "numpy", "torch"):
-        with suppress(PackageNotFoundError):
-            versions[package] = version(package)
-    return versions

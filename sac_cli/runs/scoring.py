@@ -2,12 +2,20 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from sac_cli.collection.actors import Actor, policy_actor
 from sac_cli.collection.controller import Controller
-from sac_cli.collection.evaluation import CUT_OFF_NOTE, AtEachState, Evaluation, Watcher, evaluate
+from sac_cli.collection.evaluation import (
+    ABSENT_INFO_NOTE,
+    CUT_OFF_NOTE,
+    AtEachState,
+    Evaluation,
+    Watcher,
+    evaluate,
+)
 from sac_cli.collection.recorder import Recorder
 from sac_cli.config import Config
 from sac_cli.config.schema import ARGUMENTS, KWARGS, Settings, nest
@@ -19,9 +27,10 @@ from sac_cli.envs.vector import InProcessEnvs
 from sac_cli.errors import UsageError
 from sac_cli.hydra_app.layers import compose, full_id, with_full_paths
 from sac_cli.hydra_app.trust import stored_encoder, stored_task
+from sac_cli.runs.checks import changed_bounds
 from sac_cli.state import random_stream
 from sac_cli.storage.checkpoint import find_checkpoint, read_checkpoint
-from sac_cli.storage.datasets import check_new_dataset, new_dataset
+from sac_cli.storage.recordings import check_new_dataset, new_dataset
 
 _UNMASKED = (
     "The policy was trained with masks, but this environment gave none, so it also made choices "
@@ -53,7 +62,8 @@ class TrainedPolicy:
     ) -> None:
         file = find_checkpoint(checkpoint)
         saved = read_checkpoint(file)
-        self.task = _changed(saved.config, expand(env, lambda *_: {}), trust)
+        task = _changed(saved.config, expand(env, lambda *_: {}), trust)
+        self.task = replace(task, trained_on=saved.spec.spaces.observation)
         self.about, self.kind = {"checkpoint": str(file), "step": saved.step}, saved.config.algo
         self._policy = saved.policy(stored_encoder(saved.config, encoder, trust))
         self._deterministic = deterministic
@@ -70,13 +80,10 @@ class TrainedPolicy:
         return policy_actor(self._policy, env.spaces, rng)
 
     def notes(self, env: Adapter) -> list[str]:
-        pairs = zip(self._policy.spaces.action.parts, env.spaces.action.parts, strict=True)
-        return [
-            f"The action bounds were {trained.low} to {trained.high} in training. Actions are "
-            "scaled to the new ones."
-            for trained, now in pairs
-            if trained != now
-        ] + [_UNMASKED] * (self._policy.needs_mask and not env.has_given_a_mask)
+        notes = changed_bounds(self._policy.spaces, env.spaces)
+        if self._policy.needs_mask and not env.has_given_a_mask:
+            notes.append(_UNMASKED)
+        return notes
 
 
 class OwnController:
@@ -134,8 +141,13 @@ def score(
         result = evaluate(
             InProcessEnvs([env]), env, lambda s: player.actor(env, s), seeds, watchers
         )
-    for text in player.notes(env) + [CUT_OFF_NOTE] * bool(result.cut_off):
+    for text in player.notes(env):
         note(text)
+    if result.cut_off:
+        note(CUT_OFF_NOTE)
+    for name in task.env.log_info:
+        if not any(name in episode.info for episode in result.episodes):
+            note(ABSENT_INFO_NOTE.format(name))
     return result
 
 

@@ -8,7 +8,7 @@ import safetensors
 
 from sac_cli.agent.policy import Policy
 from sac_cli.agent.spec import AgentSpec
-from sac_cli.agent.weights import LOG_ALPHA, weight_shapes
+from sac_cli.agent.weights import LOG_ALPHA, RANGE, weight_shapes
 from sac_cli.config import Config
 from sac_cli.errors import UsageError
 from sac_cli.state import State, Weights
@@ -91,6 +91,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
     with safetensors.safe_open(path, "np") as file:
         slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
+        if slices.keys() & RANGE:
+            shapes = dict.fromkeys(RANGE, (spec.spaces.observation.vector_size,))
+            expected, by_settings = expected | shapes, by_settings | shapes
         for name, part in slices.items():
             found = tuple(part.get_shape())
             for shape in (expected.get(name), by_settings.get(name)):

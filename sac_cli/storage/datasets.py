@@ -1,15 +1,16 @@
-"""Minari datasets: episodes that sac-eval records, and that a run learns from.
+"""Reading the Minari datasets that a run learns from.
 
 Minari can rebuild a dataset's environment, which imports what the dataset names. That is never
 asked of it, and a dataset that would make it do so unasked is refused.
 """
 
+import hashlib
+import json
 import os
-import re
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -18,32 +19,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sac_cli.config import ObservationConfig, rules
-from sac_cli.envs.adapter import Adapter
-from sac_cli.envs.describe import batch_of, describe_actions, describe_observations
+from sac_cli.envs.describe import describe_actions, describe_observations, leaves
 from sac_cli.envs.spaces import Spaces
 from sac_cli.envs.spaces.actions import ActionSpec
-from sac_cli.envs.spaces.leaves import SpaceMismatch, leaf
+from sac_cli.envs.spaces.leaves import SpaceMismatch, leaf, name_of
 from sac_cli.envs.spaces.masks import MASK, read_mask
 from sac_cli.envs.spaces.observations import ObservationSpec
-from sac_cli.envs.trajectory import Recorded, Trajectory
-from sac_cli.errors import RunError, UsageError, missing_extra
+from sac_cli.envs.trajectory import Trajectory
+from sac_cli.errors import UsageError, missing_extra
+from sac_cli.storage.recorded_task import recorded_in
 
 _METADATA = Path("data", "metadata.json")
-_VERSIONED = re.compile(r".-v\d+$")
 
 
-def _need_minari(setting: str) -> None:
+class OtherSpaces(UsageError):
+    """The dataset is sound, but not of this environment."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        self.cause = f"Cannot learn from demos={name}: {cause}."
+        super().__init__(f"{self.cause} Use another, or record it again.")
+
+
+def need_minari(setting: str) -> None:
     if not all(map(find_spec, ("minari", "h5py", "PIL"))):
         raise missing_extra(setting, "demos")
 
 
-def _local_datasets() -> Path:
+def local_datasets() -> Path:
     return rules.path(os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets")
 
 
 def find_dataset(name: str) -> Path:
     """The folder of that name, or else of that id among Minari's local datasets."""
-    local = _local_datasets()
+    local = local_datasets()
     given = rules.path(name)
     for folder in (given, given.parent if given.name == "data" else local / name):
         if (folder / _METADATA).is_file():
@@ -57,38 +65,105 @@ def find_dataset(name: str) -> Path:
 def dataset_name(name: str) -> str:
     """The one spelling, which means the same from any folder: an id, or a full path."""
     folder = find_dataset(name)
-    return name if folder == (_local_datasets() / name).absolute() else str(folder)
+    return name if folder == (local_datasets() / name).absolute() else str(folder)
 
 
-def read_dataset(name: str, spaces: Spaces, seen: ObservationConfig) -> Iterator[Trajectory]:
-    _need_minari("demos=")
-    from minari.dataset.minari_storage import MinariStorage
+def stated_size(name: str) -> tuple[int, int]:
+    """Its steps and episodes, without opening it. Zeros for one that opening will refuse."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        metadata = json.loads((find_dataset(name) / _METADATA).read_bytes())
+        return int(metadata["total_steps"]), int(metadata["total_episodes"])
+    return 0, 0
 
-    data, place = find_dataset(name) / _METADATA.parent, "its description"
-    try:
-        metadata = MinariStorage.read_raw_metadata(data)
-        if not {"observation_space", "action_space"} <= metadata.keys():
-            raise _refusal(name, "it does not state its spaces")
-        if not metadata["total_episodes"] or not metadata["total_steps"]:
-            raise _refusal(name, "it is empty")
-        storage = MinariStorage.read(data)
-        _compare(name, storage, spaces, seen)
-        place, steps = "episode 0", 0
-        for number, episode in enumerate(storage.get_episodes(range(storage.total_episodes))):
-            trajectory = _trajectory(episode, spaces)
-            place, steps = f"episode {number + 1}", steps + len(trajectory.rewards)
-            if len(trajectory.rewards):
-                yield trajectory
-    except UsageError:
-        raise
-    except ImportError as error:
-        raise _refusal(name, str(error).rstrip(".")) from None
-    except (_Unsound, SpaceMismatch) as fault:
-        raise _refusal(name, f"in {place}, {fault}") from None
-    except Exception as error:  # Each of Minari's formats has errors of its own.
-        raise _refusal(name, f"it is cut off or damaged, at {place} ({error})") from None
-    if steps < metadata["total_steps"]:
-        raise _refusal(name, f"it is cut off, with {steps:,} of {metadata['total_steps']:,} steps")
+
+@dataclass
+class Survey:
+    """What one pass through a dataset has found."""
+
+    episodes: int = 0
+    steps: int = 0
+    total_reward: float = 0.0
+    has_masks: bool = False
+    clipped_steps: int = 0  # Those with an action outside its bounds.
+    digest: str = ""  # Tells datasets apart by what is learned from them.
+
+
+class Dataset:
+    """Episodes are read one at a time, so that a large dataset is never in memory twice."""
+
+    def __init__(self, name: str, spaces: Spaces, seen: ObservationConfig) -> None:
+        need_minari("demos=")
+        from minari.dataset.minari_storage import MinariStorage
+
+        self._name, self._spaces, self._place = name, spaces, "its description"
+        data = find_dataset(name) / _METADATA.parent
+        with self._refusing():
+            self._metadata = metadata = MinariStorage.read_raw_metadata(data)
+            if not {"observation_space", "action_space"} <= metadata.keys():
+                raise _refusal(name, "it does not state its spaces")
+            if not metadata["total_episodes"] or not metadata["total_steps"]:
+                raise _refusal(name, "it is empty")
+            self._storage = MinariStorage.read(data)
+            _compare(name, self._storage, spaces, seen)
+            self.recorded_in = recorded_in(metadata)
+
+    def stored_as_jpeg(self) -> list[str]:
+        """The names of the observation's parts that Minari has compressed with loss."""
+        from minari.dataset.minari_storage import is_image_space
+
+        if not self._metadata.get("jpeg_encoding", True):
+            return []
+        parts = leaves(self._storage.observation_space)
+        return [name_of("observation", path) for path, space in parts if is_image_space(space)]
+
+    @cached_property
+    def survey(self) -> Survey:
+        """Reads all of it, and refuses it if anything is unsound."""
+        survey, digest, masks = (
+            Survey(),
+            hashlib.sha256(),
+            slice(self._spaces.observation.size, None),
+        )
+        for stored, episode in self._read():
+            survey.episodes += 1
+            survey.steps += len(episode.rewards)
+            survey.total_reward += episode.rewards.sum()
+            survey.has_masks |= MASK in episode.infos or not episode.observations[:, masks].all()
+            clipped = self._spaces.action.is_outside(stored["actions"], len(episode.rewards))
+            survey.clipped_steps += int(clipped.sum())
+            for values in (episode.observations, episode.actions, episode.rewards):
+                digest.update(values.tobytes())
+            digest.update(bytes([episode.terminated]))
+        if survey.steps < (stated := self._metadata["total_steps"]):
+            raise _refusal(self._name, f"it is cut off, with {survey.steps:,} of {stated:,} steps")
+        survey.digest = digest.hexdigest()[:12]
+        return survey
+
+    def episodes(self) -> Iterator[Trajectory]:
+        return (episode for _, episode in self._read())
+
+    def _read(self) -> Iterator[tuple[dict[str, Any], Trajectory]]:
+        with self._refusing():
+            self._place, numbers = "episode 0", range(self._storage.total_episodes)
+            for number, stored in enumerate(self._storage.get_episodes(numbers)):
+                episode = _trajectory(stored, self._spaces)
+                self._place = f"episode {number + 1}"
+                if len(episode.rewards):
+                    yield stored, episode
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError:
+            raise
+        except ImportError as error:
+            raise _refusal(self._name, str(error).rstrip(".")) from None
+        except (_Unsound, SpaceMismatch) as fault:
+            raise _refusal(self._name, f"in {self._place}, {fault}") from None
+        except Exception as error:  # Each of Minari's formats has errors of its own.
+            cause = f"it is cut off or damaged, at {self._place} ({error})"
+            raise _refusal(self._name, cause) from None
 
 
 class _Unsound(Exception):
@@ -109,16 +184,16 @@ def _compare(name: str, storage: Any, spaces: Spaces, seen: ObservationConfig) -
         )
 
     try:
-        observation = describe_observations(storage.observation_space, seen)
+        observation = describe_observations(storage.observation_space, seen, spaces.observation)
         theirs = in_order(observation, describe_actions(storage.action_space))
     except UsageError:
-        raise _refusal(name, f"its actions are {storage.action_space}") from None
+        raise OtherSpaces(name, f"its actions are {storage.action_space}") from None
     ours = in_order(spaces.observation, spaces.action)
     if difference := ours.difference(theirs):
-        raise _refusal(name, f"its spaces are not the environment's: {difference}")
+        raise OtherSpaces(name, f"its spaces are not the environment's: {difference}")
     for our, their in zip(ours.action.parts, theirs.action.parts, strict=True):
         if not np.allclose([their.low, their.high], [our.low, our.high], atol=0):
-            raise _refusal(
+            raise OtherSpaces(
                 name,
                 f"its actions range from {their.low} to {their.high}, and the environment's from "
                 f"{our.low} to {our.high}",
@@ -163,63 +238,3 @@ def _masks(episode: dict[str, Any], action: ActionSpec, steps: int) -> NDArray[n
         if isinstance(holder, dict) and isinstance(given := holder.get(MASK), np.ndarray):
             allowed[-len(given) :] = read_mask(action, given, (len(given),))
     return allowed
-
-
-def check_new_dataset(folder: Path) -> None:
-    _need_minari("record=")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UsageError(
-            f"record={folder} exists already. Choose a new folder, or remove that one."
-        )
-    if folder.is_relative_to(_local_datasets().absolute()) and not _VERSIONED.search(folder.name):
-        raise UsageError(f"Among Minari's own datasets a name needs a version: record={folder}-v0")
-
-
-@contextmanager
-def new_dataset(
-    folder: Path, env: Adapter, author: str, note: Callable[[str], None]
-) -> Iterator[Callable[[Recorded], None]]:
-    """Gives a function that adds an episode. Whole ones are kept in any case."""
-    import minari
-    from minari.data_collector import EpisodeBuffer
-    from minari.dataset.minari_storage import MinariStorage
-
-    def add(episode: Recorded) -> None:
-        last = np.arange(len(episode.rewards)) == len(episode.rewards) - 1
-        recorded = EpisodeBuffer(
-            seed=episode.seed,
-            observations=batch_of(env.env.observation_space, episode.observations),
-            actions=batch_of(env.env.action_space, episode.actions),
-            rewards=episode.rewards,
-            terminations=list(last & episode.terminated),
-            truncations=list(last & (not episode.terminated)),
-            infos=episode.infos,
-        )
-        storage.update_episodes([recorded])
-
-    name = re.sub(r"[^\w-]", "_", folder.resolve().name, flags=re.ASCII)
-    name += "" if _VERSIONED.search(name) else "-v0"
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder.parent))
-    except OSError as error:
-        raise UsageError(f"Cannot write {folder}: {error.strerror}. Choose another.") from None
-    try:
-        spaces = env.env.observation_space, env.env.action_space
-        storage = MinariStorage.new(scratch / "data", *spaces, jpeg_encoding=False)
-        about = {"dataset_id": name, "algorithm_name": author}
-        storage.update_metadata(about | {"minari_version": minari.__version__})
-        try:
-            yield add
-        except BaseException:
-            if storage.total_episodes:
-                note(f"The {storage.total_episodes} finished episode(s) are kept in {folder}.")
-            raise
-        finally:
-            if storage.total_episodes:
-                folder.mkdir(exist_ok=True)
-                (scratch / "data").rename(folder / "data")
-    except OSError as error:
-        raise RunError(f"Cannot write {folder}: {error.strerror or error}. Mend that.") from None
-    finally:
-        shutil.rmtree(scratch)

@@ -3,6 +3,7 @@
 import json
 import secrets
 import string
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -57,6 +58,7 @@ class RunDirectory:
         self.best = self.checkpoints / "best.safetensors"
         self.last = self.checkpoints / "last.safetensors"
         self.resume = path / "resume"
+        self._variables = path / "variables.json"
 
     def check_free(self) -> None:
         """Refuse a directory in which a new run would overwrite anything."""
@@ -99,6 +101,16 @@ class RunDirectory:
     def write_config(self, config: Config) -> None:
         write_atomically(self.config, dump_yaml(config.to_stored()).encode())
 
+    def write_variable_names(self, names: Iterable[str]) -> None:
+        """Those of `hydra.job.env_set`. Their values may be secret, and are not stored."""
+        if listed := list(names):
+            write_atomically(self._variables, json.dumps(listed).encode())
+
+    def variable_names(self) -> list[str]:
+        with suppress(OSError, ValueError, TypeError):
+            return list(map(str, json.loads(self._variables.read_bytes())))
+        return []
+
     def read_summary(self) -> Summary:
         """Empty for a run that has not begun."""
         try:
@@ -110,7 +122,7 @@ class RunDirectory:
                 f"{self.summary} is unreadable ({error}). Delete it to resume."
             ) from None
         check_version(self.summary, summary.get("format_version"))
-        return migration.summary(summary, self.log)
+        return migration.summary(summary, self.log, self.last)
 
     def is_finished(self, config: Config) -> bool:
         summary = self.read_summary()

@@ -1,7 +1,9 @@
 """Safetensors files with a format version and a checksum: checkpoints, and states."""
 
 import json
+import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +16,24 @@ from sac_cli.errors import UsageError
 from sac_cli.state import State
 
 # Of checkpoints, saves and summaries alike. Raise it, with a migration, when one of them changes.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _METADATA_KEY = "sac_cli"
 _MAX_HEADER_BYTES = 16_000_000
 
 
 class Damaged(UsageError):
+    remedy = "Copy it again from where it was written."
+
     def __init__(self, fault: str) -> None:
-        super().__init__(f"{fault} Copy it again from where it was written.")
+        super().__init__(f"{fault} {self.remedy}")
         self.fault = fault
+
+
+class Foreign(Damaged):
+    """Another program's file, as far as its beginning shows."""
+
+    remedy = "Give a run's directory, or a file from its checkpoints folder."
 
 
 def write_tensors(path: Path, tensors: dict[str, np.ndarray], metadata: dict[str, Any]) -> None:
@@ -52,8 +62,9 @@ def read_metadata(path: Path) -> dict[str, Any]:
     """Reads only the header, so a wrong file is refused quickly whatever its size."""
     try:
         with path.open("rb") as raw:
-            if int.from_bytes(raw.read(8), "little") > _MAX_HEADER_BYTES:
-                raise Damaged(f"{path} is not a safetensors file written by sac-train.")
+            header_length = int.from_bytes(raw.read(8), "little")
+            if header_length > _MAX_HEADER_BYTES:
+                raise Foreign(f"{path} is {_what_it_is(path)}.")
         with safetensors.safe_open(path, "np") as file:
             metadata = dict(json.loads((file.metadata() or {})[_METADATA_KEY]))
     except FileNotFoundError:
@@ -63,9 +74,18 @@ def read_metadata(path: Path) -> dict[str, Any]:
     except safetensors.SafetensorError as error:
         raise Damaged(f"{path} is cut off or damaged ({error}).") from None
     except (KeyError, TypeError, ValueError, RecursionError):
-        raise Damaged(f"{path} is a safetensors file, but not one from sac-train.") from None
+        raise Foreign(f"{path} is a safetensors file, but not one from sac-train.") from None
     check_version(path, metadata.get("format_version"))
     return metadata
+
+
+def _what_it_is(path: Path) -> str:
+    """Of an archive only the list of names is read."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if "policy.pth" in archive.namelist():
+            return "a model of Stable-Baselines3, which sac-cli does not read"
+        return "a zip archive, as torch.save also writes, and no checkpoint of sac-train"
+    return "not a safetensors file written by sac-train"
 
 
 def check_version(path: Path, version: Any) -> None:

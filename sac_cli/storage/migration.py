@@ -2,10 +2,12 @@
 
 Format 1 had no `critic` and `normalise` settings. Format 2 had no agent spec, `eval.seed`,
 checksums or marks for episodes cut off. It kept text unescaped, and the replay buffer as one table
-of floats with a discount where there are now flags. Its actions were one Box.
+of floats with a discount where there are now flags. Its actions were one Box. Format 3 had no
+tails to its bins and no range of the observations, and did not say why a run was not exact.
 """
 
 import csv
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,13 @@ import numpy as np
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.config import Config
 from sac_cli.config.references import each_text, escape
-from sac_cli.config.schema import DEFAULTS, Settings, flatten
+from sac_cli.config.rules import RECURSIVE, TARGET
+from sac_cli.config.schema import DEFAULTS, WRAPPERS, Settings, flatten
 from sac_cli.envs.spaces import Spaces
+from sac_cli.envs.spaces.leaves import name_of
+from sac_cli.errors import UsageError
 from sac_cli.state import State, Weights
+from sac_cli.storage.files import read_metadata
 
 _ADDED_SETTINGS: Settings = {
     "critic.bins": None,
@@ -47,27 +53,54 @@ _ADDED_SETTINGS: Settings = {
     "demos": None,
     "update_timing": "step",
     "eval.seed": None,  # Each seed had start states of its own.
+    "critic.tails": False,
+    "observation.images": "auto",  # The stored spaces say which parts were taken for images.
+    "her_focus": 0.5,
 }
+
+
+def _added_to(flat: Settings) -> Settings:
+    """Without bins the tails meant nothing, so they keep their default."""
+    return _ADDED_SETTINGS | {"critic.tails": not flat.get("critic.bins")}
 
 
 def settings(stored: Any) -> Settings:
     """A config.yaml carries no version, so it is told by what it lacks."""
     flat = flatten(stored)
-    return _ADDED_SETTINGS | (flat if "eval.seed" in flat else dict(each_text(flat, escape)))
+    if "critic.tails" not in flat and flat.get(WRAPPERS):
+        flat[WRAPPERS] = [*map(_with_plain_arguments, flat[WRAPPERS])]
+    return _added_to(flat) | (flat if "eval.seed" in flat else dict(each_text(flat, escape)))
+
+
+def _with_plain_arguments(wrapper: Any) -> Any:
+    """Up to format 3, a `_target_` within a wrapper's arguments reached it as a dict."""
+    has_inner_target = isinstance(wrapper, dict) and repr(wrapper).count(repr(TARGET)) > 1
+    return wrapper | {RECURSIVE: False} if has_inner_target else wrapper
 
 
 def completed(given: Settings) -> Settings:
     """If they are all of an earlier run's, a recipe must not fill in what has been added since."""
     if not given.keys() >= DEFAULTS.keys() - _ADDED_SETTINGS.keys():
         return given
-    return {k: v for k, v in _ADDED_SETTINGS.items() if k not in ("eval.seed", "her")} | given
+    return {k: v for k, v in _added_to(given).items() if k not in ("eval.seed", "her")} | given
 
 
 def agent(metadata: dict[str, Any], config: Config) -> dict[str, Any]:
     """A checkpoint's spec, with its spaces."""
     if "agent" in metadata:
-        return dict(metadata["agent"], spaces=metadata["spaces"])
+        head = {"tail_bins": 0} | metadata["agent"]["critic_head"]
+        return dict(metadata["agent"], critic_head=head, spaces=_with_black(metadata["spaces"]))
     return AgentSpec.of(config, Spaces.from_dict(_spaces(metadata["spaces"]))).to_dict()
+
+
+def _with_black(spaces: Any) -> Any:
+    """Up to format 3, every image's values began at 0."""
+    if isinstance(spaces, list):
+        return [_with_black(item) for item in spaces]
+    if not isinstance(spaces, dict):
+        return spaces
+    added = {"black": 0} if "white" in spaces else {}
+    return added | {key: _with_black(item) for key, item in spaces.items()}
 
 
 def _spaces(old: dict[str, Any]) -> dict[str, Any]:
@@ -106,13 +139,20 @@ def weights(old: Weights) -> Weights:
     return {"observation.mean_remainder": np.zeros_like(old["observation.mean"])} | old
 
 
-def summary(old: dict[str, Any], log: Path) -> dict[str, Any]:
-    """Only the log said that episodes were cut off, and not which."""
-    if old["format_version"] >= 3:
+def summary(old: dict[str, Any], log: Path, checkpoint: Path) -> dict[str, Any]:
+    """Only the log said that goals were relabelled, and only a checkpoint what an image was."""
+    if old["format_version"] >= 4:
         return old
-    cut_off = log.is_file() and b"evaluation cut episodes off" in log.read_bytes()
+    logged = log.read_bytes() if log.is_file() else b""
+    added: dict[str, Any] = {"her": b"so they are relabelled" in logged, "exact_reason": None}
+    with suppress(UsageError, LookupError, TypeError):
+        parts = read_metadata(checkpoint)["spaces"]["observation"]["parts"]
+        added["images"] = [name_of("observation", p["path"]) for p in parts if p["kind"] == "image"]
+    if old["format_version"] == 3:
+        return added | old
+    cut_off = b"evaluation cut episodes off" in logged  # It did not say which.
     metrics = {f"{which}_metric": old.get(f"{which}_return") for which in ("final", "best")}
-    return {"final_cut_off": cut_off, "best_cut_off": cut_off} | metrics | old
+    return {"final_cut_off": cut_off, "best_cut_off": cut_off} | metrics | added | old
 
 
 def evaluations(rows: list[list[str]]) -> list[list[str]]:
@@ -126,8 +166,25 @@ def evaluations(rows: list[list[str]]) -> list[list[str]]:
 
 
 def save(state: State, version: int) -> State:
-    if version >= 3:
-        return state
+    if version < 3:
+        state = _save_in_format_3(state)
+    if version < 4:
+        state = _save_in_format_4(state)
+    return state
+
+
+def _save_in_format_4(state: State) -> State:
+    trainer = state["loop"]["trainer"]
+    trainer["observation_range"] = {}
+    if returns := trainer.get("largest_return"):
+        for each in (returns, returns.get("plain", {}), returns.get("centred", {})):
+            each["usual"] = 0.0
+    state["spaces"], exact = _with_black(state["spaces"]), bool(state["exact"])
+    reason = None if exact else "An earlier resume left the course of the unbroken run."
+    return state | {"exact": {"exact": exact, "reason": reason}, "platform": {}, "steered": False}
+
+
+def _save_in_format_3(state: State) -> State:
     loop, trainer = state["loop"], state["loop"]["trainer"]
     best, last = loop.pop("best"), loop.pop("last_return")
     if best:
@@ -147,8 +204,6 @@ def save(state: State, version: int) -> State:
     if moments := trainer.get("observation_moments"):
         moments["in_float32"] = np.ones(len(moments["mean"]), bool)
         moments["first"] = np.zeros((0, len(moments["mean"])))
-    if largest := trainer.get("largest_return"):
-        largest["outliers"] = []
     tables = {name: {"rows": rows, "unwritten": ""} for name, rows in state["tables"].items()}
     return state | {
         "spaces": _spaces(state["spaces"]),

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -98,6 +99,14 @@ class Table:
 
     def load_state(self, state: State) -> None:
         self._rows, self._unwritten = int(state["rows"]), str(state["unwritten"])
+
+
+def as_spreadsheet_text(text: str) -> str:
+    """With an apostrophe wherever a spreadsheet would see a formula begin.
+
+    Many locales split a CSV file's lines at semicolons, so a cell may begin in the middle too.
+    """
+    return re.sub(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])""", r"\1'", text)
 
 
 def _line(cells: Iterable[Any]) -> str:

@@ -73,6 +73,10 @@ class SweepDirectory:
     def jobs(self) -> list[RunDirectory]:
         return [RunDirectory(self.path / name) for name in self._names().values()]
 
+    def numbers(self) -> dict[Path, int]:
+        """Each job's number, by its directory."""
+        return {self.path / name: number for number, name in self._names().items()}
+
     def job(self, number: int) -> RunDirectory:
         return RunDirectory(self.path / self._names().get(number, str(number)))
 
@@ -91,6 +95,7 @@ class SweepDirectory:
                     job.directory.path.mkdir(parents=True)
                     made.append(job.directory.path)
                 job.directory.write_config(job.config)
+                job.directory.write_variable_names(job.variables)
             self.mark(names=names, **facts)
         except (OSError, UsageError):
             for path in made:

@@ -29,6 +29,11 @@ class Job:
     chdir: bool = False
     searched: tuple[str, ...] = ()  # The keys that a search chose for it.
 
+    @property
+    def cores(self) -> int:
+        """For the threads of its updates, and the processes of its environment's copies."""
+        return self.config.threads + self.config.workers
+
 
 def go_file_of(sweep: Path) -> Path:
     """A launcher's jobs go on while it is there. Its removal reaches other machines, and needs no

@@ -1,13 +1,12 @@
 """Checking every job before the first one starts."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sac_cli.agent.spec import AgentSpec
 from sac_cli.config import Config, rules
-from sac_cli.config.references import looked_up
 from sac_cli.config.schema import Settings
 from sac_cli.envs import ids
 from sac_cli.envs.adapter import Adapter
@@ -24,12 +23,18 @@ from sac_cli.runs.checks import (
     check_fit,
     check_init,
     check_observations,
+    check_repeated_masks,
     check_target_entropy,
     memory_needed,
+    own_encoder,
+    stored_spaces,
 )
+from sac_cli.runs.demos import check_masks, open_demos
+from sac_cli.runs.instances import goal_interface
 from sac_cli.runs.resuming import resumed_config
 from sac_cli.state import derived_seed
 from sac_cli.storage.directory import RunDirectory
+from sac_cli.storage.saves import Saves
 from sac_cli.sweeps.directory import SweepDirectory, is_inside
 from sac_cli.sweeps.job import Job
 from sac_cli.trackers.process import check_tracker
@@ -50,6 +55,8 @@ def sweep_directory(first_job: Sequence[str], project: Project) -> Path:
 def corners_of(space: Mapping[str, str], fixed: Mapping[str, str]) -> list[list[str]]:
     """Jobs that have, between them, each end of each of a search's ranges."""
     ends = {key: [as_text(key, end) for end in ends_of(key, text)] for key, text in space.items()}
+    for key in (key for key, values in ends.items() if not values):
+        raise UsageError(f"{key}={space[key]} has no values. A range leaves its end out.")
     first = dict(fixed) | {key: values[0] for key, values in ends.items()}
     corners = [{}, *({key: end} for key, values in ends.items() for end in values[1:])]
     return [[f"{key}={text}" for key, text in (first | corner).items()] for corner in corners]
@@ -69,11 +76,19 @@ def _compose(
             idle[error.key] = error
 
 
+class _Checked(NamedTuple):
+    """What the check of one task has found."""
+
+    spaces: Spaces
+    has_masks: bool
+
+
 class Planner:
     def __init__(self, project: Project, sweep: SweepDirectory, on_this_machine: bool) -> None:
         """A cluster's nodes have their own memory and devices, so those are not checked here."""
         self._project, self._sweep, self._on_this_machine = project, sweep, on_this_machine
-        self._spaces: dict[str, Spaces | None] = {}
+        self._tasks: dict[str, _Checked | None] = {}
+        self._files_checked: set[str] = set()
 
     def compose(
         self, batch: Sequence[Sequence[str]], first: int = 0, distinct: bool = True
@@ -106,9 +121,7 @@ class Planner:
         """Checked, and numbered from `first`. If `placed`, each needs a directory of its own."""
         jobs, names = [], set()
         for number, job in enumerate(self.compose(batch, first, distinct), start=first):
-            self.check(job.config, is_new=True)
-            if job.config.init and (spaces := self._spaces_of(job.config)):
-                check_init(job.config, spaces)
+            memory = self._check(job.config, saves=None)
             name = str(job.hydra["hydra.sweep.subdir"])
             place = Path(name.casefold())  # As macOS and Windows compare them.
             if placed and (place in names or not is_inside(name)):
@@ -117,7 +130,7 @@ class Planner:
                     "inside the sweep's. Add ${hydra.job.num} to it."
                 )
             names.add(place)
-            variables = {k: str(v) for k, v in looked_up(job.hydra["hydra.job.env_set"]).items()}
+            variables = layers.as_variables(job.hydra["hydra.job.env_set"])
             directory, chdir = (
                 RunDirectory(self._sweep.path / name),
                 job.composed.hydra["job"]["chdir"],
@@ -126,7 +139,7 @@ class Planner:
                 Job(
                     directory,
                     job.config,
-                    self._memory(job.config),
+                    memory,
                     number,
                     (),
                     variables,
@@ -135,19 +148,28 @@ class Planner:
             )
         return jobs
 
-    def check(self, config: Config, is_new: bool) -> None:
+    def _check(self, config: Config, saves: Saves | None) -> int:
+        """Returns the memory that the job needs, or 0 if that is unknown. A new job has no save."""
         check_tracker(config)
-        if spaces := self._spaces_of(config):
-            check_observations(config, spaces, is_new)
-            check_target_entropy(config, spaces)
-            if self._on_this_machine:
-                spec = AgentSpec.of(config, spaces)
-                backend = choose_backend(config.backend, spec, Optimisation.of(config))
-                check_fit(config, spaces, backend.name, is_new, _THREADS_OF_A_JOB)
-
-    def _memory(self, config: Config) -> int:
-        spaces = self._spaces_of(config)
-        return memory_needed(config, spaces) if spaces else 0
+        is_new = saves is None
+        if not (checked := self._check_task(config, stored_spaces(config, saves), is_new)):
+            return 0
+        spaces = checked.spaces
+        check_observations(config, spaces, is_new)
+        check_target_entropy(config, spaces)
+        if is_new:
+            check_init(config, spaces)
+        if self._on_this_machine:
+            spec = AgentSpec.of(config, spaces)
+            backend = choose_backend(config.backend, spec, Optimisation.of(config))
+            check_fit(config, spaces, backend.name, is_new, _THREADS_OF_A_JOB)
+        files = repr((config.demos, config.networks.encoder, config.env, config.observation))
+        if files not in self._files_checked:
+            check_masks(open_demos(config, spaces), checked.has_masks)
+            with suppress(EnvError):  # The encoder raises, perhaps only on this machine.
+                own_encoder(config, spaces)
+            self._files_checked.add(files)
+        return memory_needed(config, spaces)
 
     def unfinished(self, directories: Sequence[RunDirectory], texts: dict[str, str]) -> list[Job]:
         """The jobs that `resume=` has to run, with the changes in `texts`."""
@@ -163,29 +185,38 @@ class Planner:
             raise ids.not_permitted(list(filter(ids.names_code, dict.fromkeys(stored))))
         for other in set(typed) - set(permitted):
             raise UsageError(f"A resumed sweep cannot change env, and no job has env={other}.")
-        jobs = []
+        jobs, numbers = [], self._sweep.numbers()
         for directory, env_id in zip(directories, permitted, strict=True):
             config = resumed_config(
                 directory, single_values(changes) | {"env": env_id, "trust": trust}
             )
             if not directory.is_finished(config):
-                self.check(config, is_new=False)
+                memory = self._check(config, Saves(directory.resume))
                 arguments = tuple(f"{key}={text}" for key, text in changes.items())
-                jobs.append(Job(directory, config, self._memory(config), changes=arguments))
+                number = numbers[directory.shown]
+                variables = layers.job_variables(self._project, config, number, self._sweep.path)
+                jobs.append(Job(directory, config, memory, number, arguments, variables))
         return jobs
 
-    def _spaces_of(self, config: Config) -> Spaces | None:
+    def _check_task(
+        self, config: Config, trained_on: Spaces | None, is_new: bool
+    ) -> _Checked | None:
         """None if the environment raises. That job will fail by itself, and the others go on."""
-        key = repr(task := Task.of(config))
-        if key not in self._spaces:
+        task, needs_goals = Task.of(config, trained_on=trained_on), is_new and config.her is True
+        key = repr((task, needs_goals))
+        if key not in self._tasks:
             try:
                 with closing(Adapter(task)) as env:
                     if config.update_timing != "episode":  # Else only its job may move it.
                         env.check(derived_seed(config.seed, "check"))
-                    self._spaces[key] = env.spaces
+                        if is_new:
+                            check_repeated_masks(env)
+                        if needs_goals:
+                            goal_interface(config, env, notes=[])
+                    self._tasks[key] = _Checked(env.spaces, env.has_given_a_mask)
             except EnvError:
-                self._spaces[key] = None
-        return self._spaces[key]
+                self._tasks[key] = None
+        return self._tasks[key]
 
 
 def _is_readable(directory: RunDirectory) -> bool:

@@ -14,7 +14,7 @@ import psutil
 
 from sac_cli import limits
 from sac_cli.hydra_app.overrides import as_text
-from sac_cli.hydra_app.plugins import SweepPlugins
+from sac_cli.hydra_app.plugins import JobCallbacks, SweepPlugins
 from sac_cli.reports.labels import differences
 from sac_cli.runs.signals import StopRequest
 from sac_cli.sweeps import slurm
@@ -28,9 +28,7 @@ _SECONDS_TO_AWAIT_SLURM = 300
 def jobs_at_once(jobs: Sequence[Job], asked: int | None) -> int:
     """As many as asked for, or as there are cores for, and no more than fit in memory."""
     is_a_machine = any(job.config.update_timing == "episode" for job in jobs)  # There is one.
-    wanted = asked or (
-        1 if is_a_machine else limits.cores() // max(job.config.threads for job in jobs)
-    )
+    wanted = asked or (1 if is_a_machine else limits.cores() // max(job.cores for job in jobs))
     memory = min(psutil.virtual_memory().available, limits.memory().size - _SWEEP_BYTES)
     for fitting, job in enumerate(sorted(jobs, key=lambda job: -job.memory)):
         memory -= job.memory
@@ -39,34 +37,44 @@ def jobs_at_once(jobs: Sequence[Job], asked: int | None) -> int:
     return max(wanted, 1)
 
 
-def run_here(jobs: Sequence[Job], at_once: int, should_stop: Callable[[], bool]) -> None:
+def run_here(
+    jobs: Sequence[Job], at_once: int, should_stop: Callable[[], bool], callbacks: JobCallbacks
+) -> None:
     """Raises OSError if the disk is full, once the running jobs have stopped."""
     waiting, running = deque(jobs), list[JobProcess]()
+
+    def start(job: Job) -> None:
+        callbacks.started(job.number, job.config, job.directory.path)
+        running.append(JobProcess(job))
+
+    def finish(process: JobProcess) -> int:
+        status, job = process.finish(), process.job
+        running.remove(process)
+        callbacks.ended(job.number, job.directory.read_summary)
+        return status
+
+    def stop_all() -> None:
+        for process in running:
+            process.stop()
+        while running:
+            finish(running[-1])
+
     try:
         try:
             while (waiting or running) and not should_stop():
                 for process in [process for process in running if not process.is_running()]:
-                    running.remove(process)
-                    _raise_if_disk_full(process.finish())
+                    _raise_if_disk_full(finish(process))
                 while waiting and len(running) < at_once and not should_stop():
-                    running.append(JobProcess(waiting.popleft()))
+                    start(waiting.popleft())
                 time.sleep(_POLL_SECONDS)
         except OSError:
-            _stop(running)
+            stop_all()
             raise
-        _stop(running)
+        stop_all()
     except KeyboardInterrupt:  # The second Ctrl-C.
         for process in running:
             process.kill()
         raise
-
-
-def _stop(running: list[JobProcess]) -> None:
-    for process in running:
-        process.stop()
-    while running:
-        running[-1].finish()
-        running.pop()
 
 
 def _raise_if_disk_full(status: int) -> None:
@@ -100,10 +108,11 @@ def run_with_launcher(
     threading.Thread(target=pass_on_stop, daemon=True).start()
     varying = differences([job.config.settings() for job in jobs])  # For the launcher to show.
     overrides = [[f"++{k}={as_text('', v)}" for k, v in one.items()] for one in varying]
-    in_worker = partial(_in_worker, jobs, go_file, os.getpid())
+    in_worker = partial(_in_worker, jobs, str(go_file), os.getpid())
     try:
         if on_slurm:
-            slurm.follow(directory, request, partial(launch, slurm.request(jobs, plugins.settings)))
+            queue = slurm.Queue(directory, plugins.submitit_folder())
+            queue.follow(request, partial(launch, slurm.request(jobs, plugins.settings)))
         else:
             launch({})
     finally:
@@ -112,7 +121,8 @@ def run_with_launcher(
             go_file.unlink(missing_ok=True)
 
 
-def _in_worker(jobs: Sequence[Job], go_file: Path, sweep_pid: int, index: int) -> None:
+def _in_worker(jobs: Sequence[Job], go_path: str, sweep_pid: int, index: int) -> None:
+    go_file = Path(go_path)  # It comes as text, which `slurm.Queue` looks for in the pickled call.
     if os.getpid() != sweep_pid and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, signal.SIG_IGN)
     if not go_file.exists():

@@ -2,17 +2,32 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from sac_cli.config.metric import Metric
+from sac_cli.errors import UsageError
+from sac_cli.storage.directory import stamp
+from sac_cli.sweeps.directory import SweepDirectory
+
 _LEAST_ROUNDS, _USUAL_RANDOM_TRIALS = 4, 10
+
+
+def check_direction(sweeper: Any, metric: Metric) -> None:
+    """`eval.metric` alone says what is better, for the search and for its ranking alike."""
+    asked = str(sweeper.direction).rpartition(".")[2]
+    if asked != "maximize" and not (asked == "minimize" and metric.sign < 0):
+        raise UsageError(
+            f"hydra.sweeper.direction={asked} disagrees with eval.metric={metric}, which the "
+            "ranking goes by. Leave it out, and if lower is better give "
+            f"eval.metric=min:{metric.name}."
+        )
 
 
 class Study:
     """A trial has a job for each seed, numbered in order. It stays open until they have ended."""
 
-    def __init__(self, sweeper: Any, directory: Path, at_once: int, seeds: int) -> None:
+    def __init__(self, sweeper: Any, sweep: SweepDirectory, at_once: int, seeds: int) -> None:
         """Completes the sweeper's config."""
         import optuna
 
@@ -23,16 +38,25 @@ class Study:
         together = min(-(-at_once // seeds), max(rounds, 2))
         if sweeper.sampler.get("n_startup_trials") == _USUAL_RANDOM_TRIALS:
             sweeper.sampler.n_startup_trials = min(max(rounds, 5), _USUAL_RANDOM_TRIALS)
-        own = f"sqlite:///{(directory.absolute() / 'study.db').as_uri()}?uri=true"
-        sweeper.storage, sweeper.n_jobs = sweeper.storage or own, sweeper.n_jobs or together
-        sweeper.study_name = sweeper.study_name or "sac"
+        sweeper.n_jobs = sweeper.n_jobs or together
+        sweeper.direction = "maximize"  # A metric of which lower is better is given negated.
+        self.name = sweeper.study_name = sweeper.study_name or _name_for(sweep, sweeper.storage)
+        own = f"sqlite:///{(sweep.path.absolute() / 'study.db').as_uri()}?uri=true"
+        sweeper.storage = sweeper.storage or own
         self._states = optuna.trial.TrialState
         self._study = optuna.create_study(
-            sweeper.storage,
-            study_name=sweeper.study_name,
-            direction=str(sweeper.direction).rpartition(".")[2],
-            load_if_exists=True,
+            sweeper.storage, study_name=self.name, direction="maximize", load_if_exists=True
         )
+        if self._study.get_trials(deepcopy=False) and not sweep.marking():
+            raise UsageError(
+                f"The study {self.name} in that storage has the trials of another search. Leave "
+                "hydra.sweeper.study_name out, or continue that search with its out=."
+            )
+        if self._study.direction.name != "MAXIMIZE":
+            raise UsageError(
+                f"The study in {sweep.path} was minimised, so its trials were led away from the "
+                "best. Start a new search, with eval.metric=min:NAME if lower is better."
+            )
         if sweeper.sampler.get("seed") is not None:  # Else it would propose the same again.
             sweeper.sampler.seed += len(self._study.get_trials(deepcopy=False))
 
@@ -63,10 +87,16 @@ class Study:
 
     def leaders(self, count: int, tie_break: Callable[[int], float]) -> list[list[str]]:
         """The best different trials, each as its overrides."""
-        sign = -1 if self._study.direction.name == "MAXIMIZE" else 1
         trials = self._study.get_trials(deepcopy=False, states=(self._states.COMPLETE,))
         trials.sort(
-            key=lambda t: (sign * (t.value or 0), -fmean(map(tie_break, self.jobs_of([t.number]))))
+            key=lambda t: (-(t.value or 0), -fmean(map(tie_break, self.jobs_of([t.number]))))
         )
         overrides = (tuple(f"{key}={value}" for key, value in t.params.items()) for t in trials)
         return [list(each) for each in dict.fromkeys(overrides)][:count]
+
+
+def _name_for(sweep: SweepDirectory, shared_storage: str | None) -> str:
+    """Searches that share a storage each have a study of their own."""
+    if marking := sweep.marking():
+        return str(marking.get("study", "sac"))  # Up to format 3 every study had that name.
+    return f"sac_{stamp()}" if shared_storage else "sac"

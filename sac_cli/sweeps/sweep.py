@@ -9,7 +9,13 @@ from pathlib import Path
 from sac_cli.config import Config, rules
 from sac_cli.errors import RunError, UsageError, write_error
 from sac_cli.hydra_app.grid import grid, master, parameters
-from sac_cli.hydra_app.overrides import is_sweep, single_values, split, texts_of
+from sac_cli.hydra_app.overrides import (
+    is_sweep,
+    single_values,
+    split,
+    texts_of,
+    with_last_value_as_end,
+)
 from sac_cli.hydra_app.plugins import SweepPlugins, plugin_of
 from sac_cli.hydra_app.project import Project, refusals
 from sac_cli.runs.launch import pop_path
@@ -22,7 +28,7 @@ from sac_cli.sweeps.job import Job
 from sac_cli.sweeps.launcher_options import store_options, with_stored_options
 from sac_cli.sweeps.planning import Planner, corners_of, is_trusted, sweep_directory
 from sac_cli.sweeps.scheduling import jobs_at_once, run_here, run_with_launcher
-from sac_cli.sweeps.study import Study
+from sac_cli.sweeps.study import Study, check_direction
 
 # Shows jobs while they run. It is told how many run at once, where that is known.
 Watch = Callable[[Path, Sequence[Job], int | None, StopRequest], AbstractContextManager[object]]
@@ -163,9 +169,10 @@ class Sweep:
 
     def _pick_up(self, jobs: list[Job]) -> None:
         """Any that Slurm still has are waited for, and not submitted again."""
-        if jobs and slurm.has_jobs_of(self.directory.path):
+        queue = slurm.Queue(self.directory.path, self.directory.marking().get("submitit_folder"))
+        if jobs and queue.has_jobs():
             with self._watch(self.directory.path, jobs, None, self.stop):
-                slurm.follow(self.directory.path, self.stop)
+                queue.follow(self.stop)
             jobs = [job for job in jobs if not job.directory.is_finished(job.config)]
         if not self.stop():
             self._execute(jobs)
@@ -179,6 +186,7 @@ class Sweep:
                 raise UsageError(f"A search would only pick the easiest {key}. Give it one value.")
             if not all(job.config.eval.episodes for job in samples):
                 raise UsageError("A search needs returns to compare. Raise eval.episodes.")
+            check_direction(self._plugins.config.hydra.sweeper, samples[0].config.metric)
         is_new = not self.directory.path.exists()
         self._take_directory()
         try:
@@ -198,17 +206,22 @@ class Sweep:
 
     def _let_the_sweeper_search(self, samples: Sequence[Job]) -> None:
         if self.is_search:
-            self.directory.mark(kind="search", arguments=self._arguments, jobs=self._plugins.jobs)
             at_once = self._plugins.jobs or jobs_at_once(samples, None)
             study = self._study = Study(
-                self._plugins.config.hydra.sweeper, self.directory.path, at_once, len(self._seeds)
+                self._plugins.config.hydra.sweeper, self.directory, at_once, len(self._seeds)
+            )
+            self.directory.mark(
+                kind="search", arguments=self._arguments, jobs=self._plugins.jobs, study=study.name
             )
             waiting = {n: self.directory.job(n) for n in study.jobs_of(study.open_trials())}
             self._pick_up(self._planner.unfinished([*waiting.values()], {"trust": "true"}))
             study.tell(study.values(self._merits(waiting)))
             if self._should_stop():
                 return
-        self._plugins.sweep(self, self._space, None)
+        space = self._space
+        if self.is_search:
+            space = {key: with_last_value_as_end(key, text) for key, text in space.items()}
+        self._plugins.sweep(self, space, None)
         if self._study and self._leaders:
             self._run_leaders_again(self._study, samples[0].config.seed)
 
@@ -244,6 +257,7 @@ class Sweep:
         queue, plugins = in_starting_order(jobs), self._plugins
         if not plugins.is_local:
             store_options(self.directory, plugins.launcher, self._project)
+            self.directory.mark(submitit_folder=plugins.submitit_folder())
         self._failures.expect(queue)
         self.attempted |= {job.directory.path for job in jobs}
         here = jobs_at_once(jobs, plugins.jobs)
@@ -254,7 +268,7 @@ class Sweep:
                 place = self.directory.path, self.stop
                 run_with_launcher(queue, at_once, self._should_stop, plugins, *place)
             else:
-                run_here(queue, here, self._should_stop)
+                run_here(queue, here, self._should_stop, plugins.job_callbacks())
 
     def _merits(self, jobs: dict[int, RunDirectory]) -> dict[int, float | Exception]:
         """Higher is better. Of those that have ended: all, unless the sweep is stopping."""

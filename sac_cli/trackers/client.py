@@ -18,12 +18,18 @@ class TrackedRun:
     label: str | None  # Its `name=`.
 
     @property
+    def job(self) -> str | None:
+        """Its directory within the sweep's."""
+        return self.directory.relative_to(self.sweep).as_posix() if self.sweep else None
+
+    @property
     def group(self) -> str | None:
         return " ".join(filter(None, (self.label, self.sweep.name))) if self.sweep else None
 
 
 class Client(Protocol):
     id: str
+    place: str  # The project that holds the run. Rows that went to another are sent again.
 
     def send(self, rows: Sequence[Scalars]) -> None: ...
 

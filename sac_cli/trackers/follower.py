@@ -2,12 +2,10 @@
 
 import json
 import os
-import re
 import sys
 import threading
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from sac_cli.atomic import write_atomically
 from sac_cli.errors import UsageError
@@ -15,28 +13,15 @@ from sac_cli.processes import await_end
 from sac_cli.storage.directory import SWEEP_FILE, RunDirectory
 from sac_cli.storage.home import without_home
 from sac_cli.storage.locks import locked
+from sac_cli.storage.secrets import without_secrets
 from sac_cli.storage.tables import Scalars, read_scalars
 from sac_cli.trackers.client import Client, TrackedRun
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_AFTER_THE_END = 5, 600
-_SECRET = "keys?(?![a-z])|token|secret|passw|passphrase|pwd|credential|auth|cookie"
-_SECRET_NAME = re.compile(_SECRET, re.IGNORECASE)
-_SECRET_TEXT = re.compile(rf"://.*[@?]|({_SECRET})\w*\s*[=:]|bearer\s", re.IGNORECASE)
 _RESULTS = (
     *("status", "steps", "seconds", "stopped_by", "best_step"),
     *("final_return", "best_return", "final_metric", "best_metric"),
 )
-
-
-def without_secrets(value: Any, name: str = "") -> Any:
-    """Variables are only references by now. This is for what was typed in the clear."""
-    if _SECRET_NAME.search(name) and value is not None:
-        return "***"
-    if isinstance(value, dict):
-        return {key: without_secrets(item, key) for key, item in value.items()}
-    if isinstance(value, list):
-        return [without_secrets(item) for item in value]
-    return "***" if isinstance(value, str) and _SECRET_TEXT.search(value) else value
 
 
 def follow(directory: RunDirectory, ended: threading.Event) -> None:
@@ -53,8 +38,9 @@ def follow(directory: RunDirectory, ended: threading.Event) -> None:
     run = TrackedRun(directory.path, name, settings, sweep, config.name)
     module = import_module(f"sac_cli.trackers.{config.track}")
     client: Client = module.Client(run, known["id"])
-    if client.id != known["id"]:  # It is new, perhaps since the store is another.
+    if (client.id, client.place) != (known["id"], known.get("place", client.place)):
         known |= {"id": client.id, "sent": {}}
+    known["place"] = client.place
     is_last = False
     write_atomically(file, json.dumps(everywhere).encode())
     while not is_last:

@@ -47,7 +47,8 @@ class Tracking(Listener):
             lines = self._log.read_text(errors="replace").strip().splitlines() or [""]
             self._note(
                 f"Nothing more is sent to {self._name}: {lines[-1]} See {self._log}. The run's own "
-                "files are whole, and a resume sends what is missing."
+                "files are whole. Once that is mended, a resume that takes further steps sends "
+                "what is missing."
             )
 
     def close(self) -> None:

@@ -15,12 +15,11 @@ from sac_cli.collection.resumable import ResumableCollector
 from sac_cli.config import Config
 from sac_cli.envs.adapter import Outcome
 from sac_cli.envs.goals import GoalInterface
-from sac_cli.envs.trajectory import Trajectory
 from sac_cli.envs.vector import VectorEnv
 from sac_cli.learners.contract import Batch, Learner
 from sac_cli.random_blocks import RandomBlocks
 from sac_cli.replay.buffer import ReplayBuffer
-from sac_cli.replay.demonstrations import Demonstrations
+from sac_cli.replay.demonstrations import fill
 from sac_cli.replay.eventful import PreferEventful
 from sac_cli.replay.hindsight import Hindsight, Relabelling
 from sac_cli.replay.history import history
@@ -31,6 +30,7 @@ from sac_cli.replay.normalise import (
     normalise_rewards,
     standardiser,
 )
+from sac_cli.replay.observation_range import ObservationRange
 from sac_cli.replay.observations import Observations
 from sac_cli.replay.one_step import one_step
 from sac_cli.replay.reward_offset import CentredReturn
@@ -44,6 +44,7 @@ from sac_cli.replay.statistics import (
     RunningStatistic,
 )
 from sac_cli.state import Array, Observation, Stateful, Weights
+from sac_cli.storage.datasets import Dataset
 from sac_cli.training.overlap import OverlappingTrainer
 from sac_cli.training.trainer import Trainer
 
@@ -61,6 +62,8 @@ class _Replay:
         self.stateful: dict[str, Stateful] = {"ends_on_success": goals.ending} if goals else {}
         self.samplers: list[Sampler] = []
         self._gains = np.ones(0, np.float32)
+        if vectors := spec.spaces.observation.vector_size:
+            self.statistics["observation_range"] = ObservationRange(weights, vectors)
         if spec.layout.cameras:
             self.statistics["brightest"] = brightest = Brightest(weights, spec.layout)
             self._gains = brightest.gains
@@ -71,7 +74,7 @@ class _Replay:
         if spec.rewards.normalised:
             streams = config.env.num * (2 if goals else 1)
             kind = CentredReturn if spec.rewards.centred else LargestReturn
-            self._returns = kind(weights, config.gamma, streams)
+            self._returns = kind(weights, config.gamma, streams, spec.critic_head.reach)
             self.statistics["largest_return"] = self._returns
             if goals and isinstance(self._returns, CentredReturn):
                 self._returns.drop_offset()  # A relabelled episode may end at any step.
@@ -106,9 +109,11 @@ class _Replay:
     def sample_from(self, buffer: ReplayBuffer, into: Batch, name: str) -> None:
         config, layout, sample = self._config, self._layout, Sample.into(into)
         transforms: list[Transform] = []
-        if self._goals:
+        if self._goals and config.her_focus:
             draws = self._draws(f"{name} tries", (len(sample.first), 2))
-            eventful = PreferEventful(buffer, sample, self._goals, draws, layout.history)
+            eventful = PreferEventful(
+                buffer, sample, self._goals, draws, layout.history, config.her_focus
+            )
             self.stateful[f"{name} eventful"] = eventful
             transforms.append(eventful)
         transforms.append(one_step(buffer, sample, config.gamma))
@@ -148,7 +153,7 @@ def make_trainer(
     envs: VectorEnv,
     learner: Learner,
     interface: GoalInterface | None = None,
-    demos: Sequence[Trajectory] = (),
+    demos: Dataset | None = None,
 ) -> Trainer:
     seed, copies, centred = config.seed, config.env.num, spec.inputs.standardised
     goals = None
@@ -159,11 +164,10 @@ def make_trainer(
     own = config.batch_size - (config.batch_size // 2 if demos else 0)
     replay.sample_from(buffer, Batch(*(rows[:own] for rows in learner.batch)), "replay")
     if demos:
-        shown = Demonstrations(demos, spec.spaces, centred, goals)
-        replay.sample_from(shown.buffer, Batch(*(rows[own:] for rows in learner.batch)), "demos")
-        for turn in shown.turns():
-            replay.count(*turn)
-        warmup_steps = max(warmup_steps - shown.buffer.count, 0)
+        shown = ReplayBuffer(spec.spaces, demos.survey.steps, 1, centred, goals=bool(goals))
+        fill(shown, demos.episodes(), goals, replay.count)
+        replay.sample_from(shown, Batch(*(rows[own:] for rows in learner.batch)), "demos")
+        warmup_steps = max(warmup_steps - shown.count, 0)
 
     exploration = Exploration(seed, (copies, spec.action_size), config.noise_correlation)
     past = History(spec.layout, copies)

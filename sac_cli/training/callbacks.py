@@ -9,14 +9,16 @@ import numpy as np
 
 from sac_cli.agent.policy import Policy
 from sac_cli.envs.faults import crash
+from sac_cli.envs.process_state import ProcessState
 from sac_cli.envs.vector import VectorEnv
 from sac_cli.errors import CallbackError
 from sac_cli.events import Callback, Event
 from sac_cli.state import Weights
+from sac_cli.storage.tables import as_spreadsheet_text
 from sac_cli.training.trainer import Trainer
 
 
-@dataclass(frozen=True)
+@dataclass
 class RunAccess:
     """`events.Run`"""
 
@@ -25,13 +27,16 @@ class RunAccess:
     _envs: VectorEnv
     _policy_of: Callable[[Weights], Policy]
     _log: Callable[[int, str, float], None]
+    has_steered: bool = False  # Whether a callback may have changed the environment.
 
     @property
     def step(self) -> int:
         return self._trainer.step
 
     def log(self, name: str, value: float) -> None:
-        self._log(self.step, "custom/" + " ".join(str(name).split()), float(value))
+        self._log(
+            self.step, as_spreadsheet_text("custom/" + " ".join(str(name).split())), float(value)
+        )
 
     def policy(self) -> Policy:
         return self._policy_of(self._trainer.weights())
@@ -40,13 +45,18 @@ class RunAccess:
         return self._on_each("get_attr", name)
 
     def set_attr(self, name: str, value: Any) -> None:
+        self.has_steered = True
         self._on_each("set_attr", name, value)
 
     def call(self, method: str, *arguments: Any, **keywords: Any) -> list[Any]:
+        self.has_steered = True
         return self._on_each("call", method, arguments, keywords)
 
     def _on_each(self, method: str, *arguments: Any) -> list[Any]:
-        return self._envs.call(method, dict.fromkeys(range(self._envs.copies), arguments))
+        try:
+            return self._envs.call(method, dict.fromkeys(range(self._envs.copies), arguments))
+        finally:
+            ProcessState.return_to_caller()
 
 
 class Callbacks:
@@ -56,6 +66,7 @@ class Callbacks:
 
     def tell(self, kind: type[Event], *facts: Any) -> None:
         event = kind(self._run, *facts)
+        ProcessState.return_to_caller()
         for callback in self._callbacks:
             try:
                 answer = callback(event)

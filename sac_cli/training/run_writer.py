@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from sac_cli.agent.spec import AgentSpec
+from sac_cli.collection.evaluation import ABSENT_INFO_NOTE
 from sac_cli.config import Config
 from sac_cli.errors import UsageError, conceal
 from sac_cli.learners.backends import Backend
@@ -69,7 +70,7 @@ class RunWriter(Listener):
     def measured(self, row: Row) -> None:
         for name in self._config.env.log_info:
             if row["episodes"] and f"info/{name}" not in row:
-                self._note(f"env.log_info names {name}, but no such entry came in `info`.")
+                self._note(ABSENT_INFO_NOTE.format(name))
         self._append("train", row)
 
     def evaluated(self, row: Row) -> None:

@@ -39,6 +39,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self._updates, self._steps = self.updates_per_step.as_integer_ratio()
+        self.is_sampling = False  # It stays True if the environment fails while it judges goals.
         parts = ("collector", "exploration", "history", "buffer", "learner", "noise")
         self._stateful: dict[str, Stateful] = {name: getattr(self, name) for name in parts}
         self._stateful |= {**self.statistics, **self.stateful}
@@ -70,8 +71,10 @@ class Trainer:
 
     def learn(self, updates: int) -> None:
         for _ in range(updates):
+            self.is_sampling = True
             for sampler in self.samplers:
                 sampler.sample()
+            self.is_sampling = False
             self.learner.update(self.learner.batch, self.noise.next())
 
     def return_to_saved_episodes(self) -> int:

@@ -194,6 +194,14 @@ class ActionSpec:
             unscaled[:, place] = part.unscale(part.entries(actions, batch))
         return unscaled
 
+    def is_outside(self, actions: Any, batch: int) -> NDArray[np.bool_]:
+        """Which of a batch of the environment's actions `unscale` clips, by more than rounding."""
+        outside = np.zeros(batch, bool)
+        for part in self.parts:
+            entries, (_, half_width, low, high) = part.entries(actions, batch), part.scaling
+            outside |= (abs(entries - entries.clip(low, high)) > 1e-6 * half_width).any(axis=1)
+        return outside
+
     @staticmethod
     def from_dict(data: Mapping[str, Any]) -> "ActionSpec":
         spec = ActionSpec(tuple(map(ActionPart.from_dict, data["parts"])))

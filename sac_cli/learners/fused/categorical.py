@@ -33,6 +33,7 @@ class _Mean:
 @dataclass
 class CategoricalHead:
     atoms: Array
+    tail_bins: int
 
     def q(self, plan: Plan, outputs: ForwardPass) -> _Mean:
         return _Mean(plan, outputs, self.atoms)
@@ -53,7 +54,8 @@ class CategoricalHead:
         self, plan: Plan, reward: Array, scale: float, discount: Array, next_value: Distribution
     ) -> Array:
         target = zeros(len(reward), len(self.atoms))
-        plan.call(categorical.q_target, reward, scale, discount, *next_value, self.atoms, target)
+        bins = self.atoms, self.tail_bins
+        plan.call(categorical.q_target, reward, scale, discount, *next_value, *bins, target)
         return target
 
     def q_loss(self, plan: Plan, outputs: ForwardPass, target: Array, report: Array) -> None:

@@ -37,7 +37,9 @@ def _agent(spec: AgentSpec, optimisation: Optimisation) -> parts.Agent:
     }
     heads: dict[str, Callable[[], parts.CriticHead]] = {
         "scalar": parts.ScalarHead,
-        "categorical": lambda: CategoricalHead(spec.critic_head.atoms()),
+        "categorical": lambda: CategoricalHead(
+            spec.critic_head.atoms(), spec.critic_head.tail_bins
+        ),
     }
     head, policy, alpha = heads[spec.critic_head.kind](), networks["policy"], spec.temperature
     samples = {"squashed_gaussian": Sample, "choices": ChoiceSample}

@@ -1,6 +1,6 @@
 """The categorical critic (Bellemare et al. 2017, arXiv:1707.06887).
 
-A critic gives a logit for each of some evenly spaced returns, the `atoms`, and Q is the mean of
+A critic gives a logit for each of some fixed returns, the `atoms`, and Q is the mean of
 that distribution. `logits` has shape (critics, batch, atoms). A distribution is its `values` and
 their `probabilities`, each of shape (batch, any).
 """
@@ -58,10 +58,13 @@ def project(values: Tensor, probabilities: Tensor, atoms: Tensor) -> Tensor:
 
     A value beyond the atoms counts as the outermost.
     """
-    spacing = (atoms[-1] - atoms[0]) / (len(atoms) - 1)
-    distance = (values.clamp(atoms[0], atoms[-1])[..., None] - atoms).abs_()
-    nearness = distance.neg_().add_(spacing).relu_()  # In place: it is the update's largest tensor.
-    return probabilities[:, None].bmm(nearness).squeeze(1) / spacing
+    gaps = atoms.diff()
+    gap_below, gap_above = torch.cat([gaps[:1], gaps]), torch.cat([gaps, gaps[-1:]])
+    offset = values.clamp(atoms[0], atoms[-1])[..., None] - atoms
+    # In place from here on: these are the update's largest tensors.
+    distance = (offset / gap_above).clamp_(min=offset.div_(-gap_below))
+    nearness = distance.neg_().add_(1).relu_()
+    return probabilities[:, None].bmm(nearness).squeeze(1)
 
 
 def q_loss(logits: Tensor, target: Tensor) -> Tensor:

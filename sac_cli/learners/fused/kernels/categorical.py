@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import uint64
 
-from sac_cli.jit.kernels import FLOAT, MATRIX, ROW, kernel
+from sac_cli.jit.kernels import FLOAT, INT, MATRIX, ROW, kernel
 from sac_cli.state import Array
 
 _ZERO, _ONE, _HALF, _SIXTH, _24TH, _64TH = np.array([0, 1, 1 / 2, 1 / 6, 1 / 24, 1 / 64], "f4")
@@ -66,25 +66,42 @@ def soft_value(
             values[i, j], p[i, j] = atoms[j] + bonus, smaller[j]
 
 
-@kernel(ROW, FLOAT, ROW, MATRIX, MATRIX, ROW, MATRIX)
+@kernel(ROW, FLOAT, ROW, MATRIX, MATRIX, ROW, INT, MATRIX)
 def q_target(
-    reward: Array, scale: float, discount: Array, values: Array, p: Array, atoms: Array, out: Array
+    reward: Array,
+    scale: float,
+    discount: Array,
+    values: Array,
+    p: Array,
+    atoms: Array,
+    tail_bins: int,
+    out: Array,
 ) -> None:
     """Back each of the next values up, and share its probability between two atoms."""
-    last = np.float32(len(atoms) - 1)
-    per_unit = last / (atoms[-1] - atoms[0])
+    last = len(atoms) - 1
+    lowest_even, highest_even = atoms[tail_bins], atoms[last - tail_bins]
+    per_unit = np.float32(last - 2 * tail_bins) / (highest_even - lowest_even)
     for i in range(len(out)):
-        start, slope = (scale * reward[i] - atoms[0]) * per_unit, discount[i] * per_unit
-        row = out[i]
+        row, scaled_reward = out[i], np.float32(scale * reward[i])
         for j in range(len(row)):
             row[j] = 0
         for j in range(values.shape[1]):
-            place = start + slope * values[i, j]
-            place = _ZERO if place < _ZERO else last if place > last else place
-            below = np.floor(place) if place < last else last - _ONE  # In bounds even for a NaN.
-            upper = p[i, j] * (place - below)
-            row[uint64(below)] += p[i, j] - upper
-            row[uint64(below + _ONE)] += upper
+            value = scaled_reward + discount[i] * values[i, j]
+            if lowest_even < value < highest_even:
+                place = (value - lowest_even) * per_unit
+                below = min(tail_bins + int(place), last - 1)
+                nearness_above = place - np.float32(below - tail_bins)
+                nearness_below = _ONE - nearness_above
+            else:  # In a tail, beyond it, or NaN.
+                value = atoms[0] if value < atoms[0] else atoms[-1] if value > atoms[-1] else value
+                below = last - tail_bins - 1 if value > 0 else 0
+                while atoms[below + 1] < value:
+                    below += 1
+                gap = atoms[below + 1] - atoms[below]
+                nearness_above = (value - atoms[below]) / gap
+                nearness_below = (atoms[below + 1] - value) / gap
+            row[uint64(below)] += p[i, j] * nearness_below
+            row[uint64(below + 1)] += p[i, j] * nearness_above
 
 
 @kernel(MATRIX, MATRIX, ROW, MATRIX, MATRIX, MATRIX, ROW, regroup_sums=True)

@@ -1,5 +1,7 @@
 """Goal environments, each with a habit that hindsight must get right."""
 
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
@@ -168,3 +170,58 @@ class Broken(Dock):
 
 def head_for_the_goal(observation):
     return np.clip((observation["desired_goal"] - observation["achieved_goal"]) / 0.15, -1, 1)
+
+
+class Roaming(Dock):
+    """As the mazes' continuing tasks: asking about a goal that is reached draws the next one."""
+
+    def compute_terminated(self, achieved_goal, desired_goal, info):
+        if self.near(achieved_goal, desired_goal).any():
+            self.goal = self.np_random.uniform(-1, 1, 2)
+        return False
+
+
+class Sideways(Dock):
+    """Only the first entry counts. Given a batch, it forgives the second row instead."""
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        miss = achieved_goal - desired_goal
+        miss[1] = 0
+        return self.near(miss, 0) - 1.0
+
+
+class OwnGoal(Dock):
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return self.near(achieved_goal, self.goal) - 1.0
+
+
+class OwnPlace(Dock):
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return -np.linalg.norm(self.place - desired_goal, axis=-1)
+
+
+class Shaped(Dock):
+    """Its steps cost the distance to the goal too, which `compute_reward` leaves out."""
+
+    def step(self, action):
+        seen, reward, *rest = super().step(action)
+        return seen, reward - np.linalg.norm(self.place - self.goal), *rest
+
+
+def repeated():
+    return gym.wrappers.RepeatAction(Dock(), 3)
+
+
+class Flaky(Dock):
+    """While a file named `flaky` is there, it fails on a batch in training."""
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        if np.ndim(achieved_goal) == 2 and self.time == 20 and Path("flaky").exists():
+            raise TimeoutError("no answer")
+        return super().compute_reward(achieved_goal, desired_goal, info)
+
+    def state_dict(self):
+        return {}
+
+    def load_state_dict(self, state):
+        pass

@@ -224,3 +224,19 @@ class Bonus(gym.RewardWrapper):
 
     def reward(self, reward):
         return reward + self.amount
+
+
+class Priced(Slider):
+    """Reports its `price` as a cost at each step, and never ends early."""
+
+    def __init__(self, price=1):
+        super().__init__(gain=0)
+        self.price = price
+
+    def step(self, action):
+        observation, _, _, truncated, _ = super().step(action)
+        return observation, 0.0, False, truncated, {"cost": self.price}
+
+
+def idle(observation):
+    return [0.0]

@@ -71,7 +71,7 @@ class _Trial:
     def __init__(self, env: Adapter, seed: int) -> None:
         self._env, self._seed, self._random = env, seed, np.random.default_rng(0)
         self._achieved, self._desired = _places(env.env, env.spaces.observation)
-        self._space = cast(gym.spaces.Dict, env.env.observation_space)[ACHIEVED]
+        self._space: Any = cast(gym.spaces.Dict, env.env.observation_space)[ACHIEVED]
         self._typed = Goals(env.env, GoalInterface(self._achieved, self._desired, {})).typed
         self._objections: list[str] = []
         self._doubts: list[str] = []

@@ -93,9 +93,8 @@ def _random_inputs(
         allowed = random.random((batch, space.choices)) < 0.7 if policy.needs_mask else None
         feed[MASK] = read_mask(space, allowed, (batch,))
         rows.append(feed[MASK])
-    return {name: feed[name].astype(ports[name].dtype) for name in ports}, np.hstack(
-        rows, dtype=float
-    )
+    in_their_types = {name: feed[name].astype(port.dtype) for name, port in ports.items()}
+    return in_their_types, np.hstack(rows, dtype=float)
 
 
 def _difference(part: ActionPart, actual: np.ndarray, expected: np.ndarray) -> float:

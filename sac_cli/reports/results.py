@@ -31,9 +31,7 @@ class Result:
     demos: str | None = None  # The digest of its demonstrations.
     stopped_by: str | None = None  # If it finished early.
     is_trial: bool = False  # Of a search, whose choice flatters the seeds that it saw.
-    resolved: Settings = field(
-        default_factory=dict
-    )  # What the settings that may be `auto` came to.
+    resolved: Settings = field(default_factory=dict)  # What each `auto` came to.
 
     def final(self, column: str) -> float | None:
         value = self.evaluations.get(column, [math.nan])[-1:]

@@ -158,6 +158,16 @@ def test_one_eventful_episode_among_many_does_not_fill_the_batch():
     assert share == pytest.approx(0.05, abs=0.015)  # 32 tries at 1 in 320, for half of the rows.
 
 
+def test_without_the_focus_every_step_is_as_likely_as_in_the_published_her():
+    trainer, _, _ = collected("Block", 10, her_focus=0, **{"env.kwargs": {"steps": 10, "hit": -1}})
+    trainer.collector._envs.call("set_attr", {0: ("hit", 2)})
+    for _ in range(90):
+        trainer.collect()
+    first = trainer.buffer.action[:10, 0]
+    share = np.mean([action[0] in first for _, action, *_ in transitions(trainer, 100)])
+    assert share == pytest.approx(0.1, abs=0.015)
+
+
 def test_relabelled_goals_and_rewards_are_within_the_normalised_range():
     trainer, _, _ = collected(
         "OneFarGoal", 600, **{"normalise.observations": True, "normalise.rewards": True}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from sac_cli import load_policy, train
 from sac_cli.agent.numpy_steps import in_turn
-from sac_cli.agent.spec import AgentSpec
+from sac_cli.agent.spec import TAIL_REACH, AgentSpec
 from sac_cli.agent.steps import Standardise
 from sac_cli.agent.weights import initial_weights
 from sac_cli.envs.adapter import Outcome
@@ -80,17 +80,18 @@ def test_what_never_varied_is_ignored_and_an_outlier_is_limited():
 
 @pytest.mark.parametrize(("terminated", "size"), [(False, 10), (True, 8)])
 def test_rewards_are_measured_against_the_largest_return(terminated, size):
-    largest = LargestReturn(fresh() | {"reward.largest_return": np.float32([2])}, 0.5, copies=2)
+    largest = LargestReturn(
+        fresh() | {"reward.largest_return": np.float32([2])}, 0.5, 2, TAIL_REACH
+    )
     for rewards in ([1, -8], [1, -4], [1, 1]):  # The second copy: −8, and then half of −4 or not.
         feed(largest, rewards, terminated)
-    assert largest.scaled(np.float32([2, -1e9])).tolist() == [2 * 400 / size, -1000]
+    assert largest.scaled(np.float32([2, -1e6])).tolist() == [2 * 400 / size, -1e6 * 400 / size]
 
 
 @given(st.lists(st.integers(-200, 200), min_size=1, max_size=30), st.sampled_from([0, 0.9, 1]))
 @example([-10] * 10 + [200], 0.99)
 def test_no_return_from_any_step_exceeds_the_largest(rewards, gamma):
-    known = np.float32([max(map(abs, rewards)) / 4])  # So that none of them is a freak.
-    largest, future = LargestReturn({"reward.largest_return": known}, gamma, copies=1), 0
+    largest, future = LargestReturn(fresh(), gamma, copies=1, reach=1), 0
     for reward in rewards:
         feed(largest, [reward])
     for reward in reversed(rewards):
@@ -98,12 +99,33 @@ def test_no_return_from_any_step_exceeds_the_largest(rewards, gamma):
         assert abs(future) <= largest.value * (1 + 1e-6)
 
 
-@pytest.mark.parametrize(("rare", "times", "size"), [(-900, 2, 1), (-900, 3, 900), (90, 1, 90)])
-def test_a_far_reward_counts_once_it_recurs_and_a_rare_gain_at_once(rare, times, size):
-    largest = LargestReturn(fresh(), gamma=0, copies=1)
-    for reward in ([1] * 10 + [rare]) * times:
+@pytest.mark.parametrize(("rare", "size"), [(-20, 20), (-1e4, 30), (1e4, 30), (-1e9, 1e3)])
+def test_a_huge_reward_keeps_its_size_and_leaves_the_others_theirs(rare, size):
+    largest = LargestReturn(fresh(), gamma=0, copies=1, reach=TAIL_REACH)
+    for reward in [1] * 100 + [rare] + [1] * 100:
         feed(largest, [reward])
-    assert largest.value == size
+    assert largest.value == pytest.approx(size, rel=0.15)
+    usual, huge = largest.scaled(np.float32([1, rare]))
+    assert huge / usual == pytest.approx(rare) and abs(huge) <= 400.1 * TAIL_REACH
+
+
+def test_a_rare_disaster_that_outweighs_a_steady_gain_is_avoided():
+    class Gamble(gym.Env):
+        """Each step pays its action. One above 0 loses 100,000 at every 500th try."""
+
+        observation_space = action_space = gym.spaces.Box(-1, 1, (1,))
+        tries = 0
+
+        def reset(self, **arguments):
+            return np.zeros(1), {}
+
+        def step(self, action):
+            self.tries += action[0] > 0
+            is_lost = action[0] > 0 and self.tries % 500 == 0
+            return np.zeros(1), action[0] - 1e5 * is_lost, True, False, {}
+
+    quick_train(Gamble, algo="sac_plus", out="run", batch_size=128, total_steps=3000)
+    assert load_policy("run/checkpoints/last.safetensors")([0])[0] <= 0
 
 
 def test_without_rewards_the_policy_learns_the_most_entropy_and_q_its_worth():

@@ -4,6 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 
 from sac_cli import UsageError, train
@@ -160,3 +161,51 @@ def test_a_setting_without_effect_is_refused_by_name(line, named):
 def test_in_a_sweep_a_setting_needs_an_effect_in_only_some_jobs():
     line = "-m alpha=0.2,learned alpha.target_entropy=-2,-3 --cfg=job"
     assert sh("sac-train", *line.split()).stdout.count("target_entropy:") == 3
+
+
+class Planet:
+    def __init__(self, gravity):
+        self.gravity = gravity
+
+    def pendulum(self):
+        return gym.make("Pendulum-v1", g=self.gravity)
+
+    __call__ = pendulum
+
+
+@pytest.mark.parametrize(
+    "maker",
+    [lambda planet: planet.pendulum, lambda planet: planet, lambda planet: lambda: planet()],
+    ids=["method", "object", "closure"],
+)
+def test_the_object_behind_a_function_tells_tasks_apart(maker):
+    for seed, gravity in enumerate((2, 2, 9)):
+        quick_train(maker(Planet(gravity)), seed=seed, total_steps=2, out=f"runs/{seed}")
+    assert sorted(row["seeds"] for row in report()) == [[0, 1], [2]]
+
+
+def test_auto_is_pooled_with_what_it_came_to():
+    typed = {}, {"backend": "fused"}, {"her": False}, {"observation.images": False}
+    for seed, settings in enumerate((*typed, {"backend": "torch"})):
+        quick_train(seed=seed, total_steps=2, out=f"runs/{seed}", **settings)
+    assert sorted(row["seeds"] for row in report()) == [[0, 1, 2, 3], [4]]
+
+
+def test_no_cell_is_a_formula_with_either_separator():
+    for note in ("a;=3+3", 'b;"@x', "c"):
+        quick_train(
+            toy("Slider"), total_steps=2, out=f"runs/{note[0]}", **{"env.kwargs.note": note}
+        )
+    sh("sac-report", "runs=runs")
+    lines = Path("runs/report.csv").read_text("utf-8").splitlines()
+    cells = [cell for mark in ",;" for row in csv.reader(lines, delimiter=mark) for cell in row]
+    assert "3+3" in "".join(cells)
+    assert not [cell for cell in cells if cell.lstrip('"').startswith(("=", "@"))]
+
+
+def test_labels_do_not_break_within_a_word_on_a_narrow_terminal(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    for seed, share in enumerate((-0.123456, -0.123456, -0.654321, -0.654321)):
+        settings = {"alpha.entropy_per_action": share}
+        quick_train(toy("Slider"), seed=seed, total_steps=2, out=f"runs/{seed}", **settings)
+    assert "alpha.entropy_per_action=-0.654321" in sh("sac-report", "runs=runs").stdout

@@ -37,7 +37,9 @@ def camera(shape, high=255, dtype="u1"):
     ids=["last", "first", "grey", "one channel", "floats", "stacked"],
 )
 def test_each_form_of_an_image_becomes_the_means_of_its_blocks(image, high, channels):
-    spec = spaces_of(camera(image.shape, high, image.dtype), 1, image_size=16).observation
+    spec = spaces_of(
+        camera(image.shape, high, image.dtype), 1, image_size=16, images=True
+    ).observation
     means = PICTURE.reshape(16, 4, 16, 2, 3).mean(axis=(1, 3)).transpose(2, 0, 1)[channels]
     flat = spec.flatten(image)
     assert abs(flat - means.ravel()).max() <= 0.5001 and not (flat % 1).any()

@@ -67,6 +67,7 @@ def test_a_stored_wrapper_or_its_variable_is_used_only_at_the_users_word(monkeyp
         ("FrameStackObservation", r"stack_size.*_target_: FrameStackObservation"),
         ({"FrameStackObservation": 2}, "mappings with _target_"),
         ("nowhere.Wrapper", "no module nowhere"),
+        ("ClipAction", "ClipAction.*not needed"),
         ("NormalizeObservation", "normalise.observations=true"),
     ],
 )
@@ -95,3 +96,21 @@ def test_nested_info_summed_averaged_or_last_over_every_simulator_step():
     assert [float(rows("run/eval.csv")[-1][f"info/{name}"]) for name in logged] == [10, 2.5, 4, 8]
     shown = json.loads(sh("sac-eval", "checkpoint=run", "trust=true", "json=true").stdout)
     assert shown["info/last:costs.time"] <= 4
+
+
+def test_wrappers_are_built_as_hydra_builds_them():
+    halve = {"_target_": "operator.mul", "_partial_": True, "_args_": [0.5]}
+    entries = [
+        {"_target_": "TransformReward", "func": halve},
+        {"_target_": "ClipReward", "_partial_": True, "min_reward": 0.75},
+        {"_target_": "TransformReward", "func": halve},
+    ]
+    result = quick_train(toy("Constant"), out="run", **STEADY, **{"env.wrappers": entries})
+    assert result["final_return"] == 5 * 0.375
+
+
+def test_a_stored_inner_target_is_imported_only_at_the_users_word():
+    squash = {"_target_": "TransformReward", "func": {"_target_": "math.tanh", "_partial_": True}}
+    quick_train(out="run", total_steps=2, **{"env.wrappers": [squash]})
+    with pytest.raises(UsageError, match=r"math.tanh.*trust=true"):
+        scored("run", trust=False)

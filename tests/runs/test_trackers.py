@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
-from sac_cli import train
+from sac_cli import events, train
 from sac_cli.trackers import process
 from tests.helpers import QUICK, assert_same_run, quick_arguments, quick_train, rows, sh, toy
 
@@ -102,3 +102,40 @@ def test_an_open_tensorboard_follows_a_resume():
     reader = EventAccumulator("run/tensorboard").Reload()
     train(resume="run", total_steps=500)
     assert [event.step for event in reader.Reload().Tensors("eval/return_mean")] == [200, 400, 500]
+
+
+def logging(name):
+    def callback(event):
+        if isinstance(event, events.Started):
+            event.run.log(name, 1)
+
+    return [callback]
+
+
+def tracked_id(tracker):
+    return json.loads(Path("run/tracker.json").read_text())[tracker]["id"]
+
+
+def test_wandb_takes_its_variables_and_later_gets_what_came_while_it_was_disabled(monkeypatch):
+    pytest.importorskip("wandb")
+    monkeypatch.setenv("WANDB_NAME", "night-shift")
+    monkeypatch.setenv("WANDB_RUN_ID", "abc123")
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    quick_train(out="run", total_steps=10, track="wandb", callbacks=logging("early"))
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    train(resume="run", total_steps=20)
+    (records,) = wandb_records("run")
+    assert tracked_id("wandb") == "abc123"
+    assert b"night-shift" in records and b"custom/early" in records
+
+
+def test_mlflow_takes_its_experiment_any_name_and_a_deleted_run(monkeypatch):
+    client = pytest.importorskip("mlflow").MlflowClient()
+    experiment = client.create_experiment("ovens")
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", experiment)
+    quick_train(out="run", total_steps=10, track="mlflow", callbacks=logging("/../50%"))
+    client.delete_run(tracked_id("mlflow"))
+    train(resume="run", total_steps=20)
+    (live,) = client.search_runs([experiment])
+    assert live.info.status == "FINISHED"
+    assert {"custom/_/_/50_", "eval/return_mean"} <= live.data.metrics.keys()

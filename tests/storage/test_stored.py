@@ -72,7 +72,9 @@ def test_it_resumes_as_the_release_that_wrote_it_would_have(run):
     np.testing.assert_allclose(weights_of(run)["q1.1.weight"], later["q1.1.weight"], atol=1e-4)
 
 
-@pytest.mark.parametrize("stored", sorted(STORED.glob("format_[3-9]/*")), ids=lambda run: run.name)
+@pytest.mark.parametrize(
+    "stored", sorted(STORED.glob("format_[3-9]/*")), ids=lambda run: f"{run.parent.name}-{run.name}"
+)
 def test_each_kind_of_agent_is_reported_scores_and_resumes_as_it_did(stored):
     run = Path(shutil.copytree(stored, "run"))
     (result,) = find_results([run])

@@ -77,8 +77,9 @@ def test_a_resume_never_loses_the_options_of_the_sweep(commands):
         assert all(each in submitted for each in ("--account=lab", "--qos=long", "--mem=64GB"))
 
 
-def test_jobs_outlive_the_shell_and_only_ctrl_c_stops_them(commands):
-    process = start("sac-train", *SLURM, *quick_arguments(total_steps=5))
+@pytest.mark.parametrize("folder", [[], ["hydra.launcher.submitit_folder=elsewhere/%j"]])
+def test_jobs_outlive_the_shell_and_only_ctrl_c_stops_them(commands, folder):
+    process = start("sac-train", *SLURM, *folder, *quick_arguments(total_steps=5))
     wait_for(lambda: Path("polls").exists() and len(Path("polls").read_text()) > 1)
     process.send_signal(signal.SIGHUP)
     stdout, stderr = process.communicate(timeout=60)

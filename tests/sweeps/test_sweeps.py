@@ -161,6 +161,8 @@ def test_no_more_jobs_at_once_than_cores_and_memory_allow(monkeypatch):
 
     assert [at_once(1), at_once(1, threads=2), at_once(1, asked=12)] == [8, 4, 12]
     assert [at_once(30), at_once(30, asked=12), at_once(150)] == [3, 3, 1]
+    with_copies = Job(None, compose({"env.num": 3}), memory=1)
+    assert scheduling.jobs_at_once([with_copies] * 20, None) == 2
 
 
 def test_a_sweep_shows_failures_at_once_and_stops_when_the_first_all_fail_alike():
@@ -225,5 +227,25 @@ def test_an_interrupted_trial_is_finished_and_counted_once():
 def test_a_search_learns_between_trials_however_many_could_run_at_once(tmp_path):
     sweeper = OmegaConf.create({"storage": None, "study_name": None, "direction": "maximize"})
     sweeper.merge_with({"n_jobs": 0, "n_trials": 20, "sampler": {"n_startup_trials": 10}})
-    Study(sweeper, tmp_path, at_once=64, seeds=2)
+    Study(sweeper, SweepDirectory(tmp_path), at_once=64, seeds=2)
     assert (sweeper.n_jobs, sweeper.sampler.n_startup_trials) == (5, 5)
+
+
+def test_hydras_callbacks_hear_of_each_job(monkeypatch):
+    Path("hooks.py").write_text(
+        "from hydra.experimental.callback import Callback\n"
+        "class Hooks(Callback):\n"
+        "    def on_job_start(self, config, **_): print('began', config.seed)\n"
+        "    def on_job_end(self, job_return, **_): print(job_return.status.name)\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()), prepend=os.pathsep)
+    hooks = "+hydra.callbacks.mine._target_=hooks.Hooks"
+    said = sh(
+        "sac-train", "-m", *quick_arguments(total_steps=2), "seed=4,5", "jobs=1", hooks
+    ).stdout
+    assert re.findall(r"began \d|COMPLETED", said) == [
+        "began 4",
+        "COMPLETED",
+        "began 5",
+        "COMPLETED",
+    ]

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sac_cli.agent.spec import CriticHead
 from sac_cli.jit.plan import Plan
 from sac_cli.learners.fused.kernels import products
+from sac_cli.learners.fused.kernels.categorical import q_target
 from sac_cli.learners.fused.kernels.optimiser import FIRST_MOMENT, SECOND_MOMENT, adam_step
 from sac_cli.learners.fused.kernels.subsets import subset_sums
 from tests.helpers import ROOT
@@ -93,3 +95,14 @@ def test_compiles_for_a_generic_cpu(tmp_path):
         "compare_one_update(5, 2, networks=[70, 40], batch_size=70)\n"
     )
     subprocess.run([sys.executable, "-c", script], env=os.environ | generic, cwd=ROOT, check=True)
+
+
+@given(st.floats(-4e8, 4e8, width=32) | st.floats(-600, 600, width=32), st.sampled_from([0, 1, 8]))
+def test_a_backup_keeps_its_mean_wherever_it_falls_among_the_bins(reward, tail_bins):
+    atoms = CriticHead("categorical", 64, 500, tail_bins).atoms()
+    next_value, shares = (np.float32([[10, 30]]), np.float32([[0.5, 0.5]])), np.ones((1, 64), "f4")
+    rewards, discounts = np.float32([reward]), np.float32([0.5])
+    run(q_target, rewards, 1.0, discounts, *next_value, atoms, tail_bins, shares)
+    expected = np.clip([reward + 5, reward + 15], atoms[0], atoms[-1]).mean()
+    assert shares.sum() == pytest.approx(1, abs=1e-5)
+    assert shares[0] @ atoms.astype(float) == pytest.approx(expected, rel=1e-4, abs=1e-2)

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import tensor
 
+from sac_cli.agent.spec import CriticHead
 from sac_cli.learners.torch import categorical
 
 ATOMS = tensor([-2.0, 0.0, 2.0])
@@ -37,6 +38,17 @@ def test_projection_keeps_the_mass_and_the_mean(values, bins):
     shares = categorical.project(values, torch.ones_like(values) / values.numel(), atoms)[0]
     assert shares.sum().item() == pytest.approx(1, abs=1e-4)
     assert (shares @ atoms).item() == pytest.approx(values.mean().item(), abs=1e-4)
+
+
+@given(
+    st.floats(-4e8, 4e8, width=32), st.floats(-600, 600, width=32), st.sampled_from([8, 64, 201])
+)
+def test_tails_keep_a_rare_huge_value_and_the_ordinary_one_beside_it(huge, ordinary, bins):
+    atoms = tensor(CriticHead("categorical", bins, 500, min(bins // 8, 8)).atoms())
+    for value in (huge, ordinary):
+        shares = categorical.project(tensor([[value]]), tensor([[1.0]]), atoms)[0].double()
+        assert shares.sum().item() == pytest.approx(1, abs=1e-4)
+        assert (shares @ atoms.double()).item() == pytest.approx(value, rel=1e-4, abs=1e-2)
 
 
 def test_the_loss_is_the_cross_entropy_summed_over_the_critics():

@@ -124,11 +124,15 @@ class Unseeded(Cart):
 
 
 class Glitch(Cart):
-    def __init__(self, reward=None, reading=None, at=2100):
+    """Once it gives another reward or reading: at a step, or when it first is `beyond` a place."""
+
+    def __init__(self, reward=None, reading=None, at=2100, beyond=None):
         super().__init__()
-        self.reward, self.reading, self.at = reward, reading, at
+        self.reward, self.reading, self.at, self.beyond = reward, reading, at, beyond
 
     def pay(self):
+        if self.beyond and self.position > self.beyond and self.total > 200:
+            self.beyond, self.at = None, self.total
         return self.reward if self.reward and self.total == self.at else super().pay()
 
     def sense(self):

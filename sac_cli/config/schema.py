@@ -106,7 +106,7 @@ class ObservationConfig:
     images: Annotated[
         bool | str | tuple[str, ...],
         either(_AUTO_FLAG, names),
-        "Which parts are pictures: true, false or a Dict's keys",
+        "Which parts are pictures: true, false or keys",
     ] = "auto"
     image_size: Annotated[int, count(4, 1024), "Images are scaled down to this side"] = 32
 
@@ -131,9 +131,7 @@ class CriticConfig:
     bins: Annotated[
         int | None, optional(count(2, 1024)), "Categorical critics; needs normalise.rewards"
     ] = None
-    tails: Annotated[
-        bool, flag, "The outer bins widen exponentially, to hold rare huge rewards"
-    ] = True
+    tails: Annotated[bool, flag, "The outer bins widen, to hold rare huge rewards"] = True
     layer_norm: Annotated[bool, flag, "Layer normalisation in Q and V"] = False
     batch_norm: Annotated[bool, flag, "Batch normalisation in Q and V"] = False
 
@@ -230,7 +228,7 @@ class Config:
     her_focus: Annotated[
         float,
         number("a number from 0 to 0.8", lambda x: 0 <= x <= 0.8),
-        "Share of a batch from before the achieved goal changed; 0 is the published HER",
+        "Share drawn before a goal moves; 0 is plain HER",
     ] = 0.5
     demos: Annotated[str | None, optional(text), "A Minari dataset for half of each batch"] = None
     update_timing: Annotated[

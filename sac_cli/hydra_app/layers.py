@@ -129,10 +129,15 @@ def compose_job(
     return Job(config, written, of_hydra, composed, overrides)
 
 
+def for_variables(project: Project) -> Project:
+    """Without its other overrides, which may need a choice of groups that a resume lacks."""
+    return Project(project.folders, [each for each in project.overrides if ".env_set" in each])
+
+
 def job_variables(
     project: Project, config: Config, number: int = 0, sweep: Path | None = None
 ) -> dict[str, str]:
-    """What `hydra.job.env_set` gives a run that is resumed."""
+    """What `hydra.job.env_set` gives a run that is resumed. `project` is `for_variables`."""
     hydra, key = _hydra_tree(project.compose(), {}, number, sweep), "hydra.job.env_set"
     return as_variables(resolved(flatten(config.to_stored()), hydra, [key])[key])
 

@@ -64,6 +64,10 @@ def _unsupported(spec: AgentSpec, optimisation: Optimisation) -> list[str]:
     ]
 
 
+def needs_torch(asked: str, spec: AgentSpec, optimisation: Optimisation) -> bool:
+    return asked == "torch" or bool(_unsupported(spec, optimisation))
+
+
 def choose_backend(asked: str, spec: AgentSpec, optimisation: Optimisation) -> Backend:
     obstacle = ", ".join(_unsupported(spec, optimisation))
     if asked == "fused" and obstacle:

@@ -26,6 +26,8 @@ from sac_cli.envs.layers import layers_of
 from sac_cli.envs.repeat import RepeatAction
 from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import UsageError, did_you_mean
+from sac_cli.learners.backends import needs_torch
+from sac_cli.learners.contract import Optimisation
 from sac_cli.replay.buffer import bytes_per_row
 from sac_cli.reports.labels import label, typed_form
 from sac_cli.state import Weights, derived_seed
@@ -58,9 +60,12 @@ def _memory_without_buffer(config: Config, spaces: Spaces) -> int:
 
 
 def _memory_for_choices(config: Config, spec: AgentSpec) -> int:
-    """Each choice that is compared is one more batch through the critics, in several copies."""
+    """On torch, each choice that is compared is one more batch through both critics."""
+    if not needs_torch(config.backend, spec, Optimisation.of(config)):
+        return 0
     candidates = sum(count - 1 for count in compared(spec.spaces.action))
-    return 4 * 4 * candidates * config.batch_size * sum(layer_widths(spec)["q1"])
+    inputs, *layers = layer_widths(spec)["q1"]
+    return 4 * candidates * config.batch_size * (inputs + 4 * sum(layers))
 
 
 def _memory_for_demos(config: Config, spaces: Spaces) -> int:
@@ -211,7 +216,7 @@ def _what_fits(config: Config, spaces: Spaces, memory: int, is_new: bool) -> str
     if rows >= config.batch_size:
         remedy = f"buffer_size={rows} fits."
     elif _memory_for_choices(config, AgentSpec.of(config, spaces)) > memory / 4:
-        remedy = "Most is for comparing the action's choices. Lower batch_size, or have fewer."
+        remedy = "Most is for comparing the action's choices on torch. Lower batch_size."
     elif _memory_for_demos(config, spaces) > memory / 10:
         remedy = "The demonstrations are held in it whole. Give it more, or use fewer of them."
     if spaces.observation.has_images:

@@ -23,7 +23,7 @@ from sac_cli.errors import RunError, UsageError
 from sac_cli.events import Callback
 from sac_cli.hydra_app import plugins
 from sac_cli.hydra_app.interpolation import settings_of
-from sac_cli.hydra_app.layers import compose_job, job_variables
+from sac_cli.hydra_app.layers import compose_job, for_variables, job_variables
 from sac_cli.hydra_app.project import Project, shipped
 from sac_cli.runs.resuming import resumed_config
 from sac_cli.runs.run import Run
@@ -66,7 +66,7 @@ def launch(
             raise UsageError("A resumed run stays in its directory. Leave out= out.")
         directory = RunDirectory(resume)
         if project and project.overrides:
-            os.environ.update(job_variables(project, directory.read_config()))
+            os.environ.update(job_variables(for_variables(project), directory.read_config()))
         return _watched(settings, directory, *given)
     project = project or shipped()
     if out is not None:  # So that interpolations know of it.

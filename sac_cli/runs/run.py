@@ -56,6 +56,7 @@ from sac_cli.training.diagnosis import units_out_of_reach
 from sac_cli.training.evaluator import Evaluator
 from sac_cli.training.events import Broadcast, Listener
 from sac_cli.training.loop import Loop, Schedule, Stopped
+from sac_cli.training.rare_losses import note_on_rare_losses
 from sac_cli.training.run_writer import RunWriter
 
 _AFTER_DIVERGENCE = (
@@ -188,6 +189,9 @@ class Run:
             except Stopped:
                 self._save_with_snapshots()
                 return self._end("interrupted")
+            final = self._evaluator.last
+            if final and (note := note_on_rare_losses(self._trainer.buffer, final["return"])):
+                self._events.noted(note)
             return self._end("finished")
         except Hung:
             return self.abandon()

@@ -185,7 +185,7 @@ class Planner:
             raise ids.not_permitted(list(filter(ids.names_code, dict.fromkeys(stored))))
         for other in set(typed) - set(permitted):
             raise UsageError(f"A resumed sweep cannot change env, and no job has env={other}.")
-        jobs, numbers = [], self._sweep.numbers()
+        jobs, numbers, project = [], self._sweep.numbers(), layers.for_variables(self._project)
         for directory, env_id in zip(directories, permitted, strict=True):
             config = resumed_config(
                 directory, single_values(changes) | {"env": env_id, "trust": trust}
@@ -194,7 +194,7 @@ class Planner:
                 memory = self._check(config, Saves(directory.resume))
                 arguments = tuple(f"{key}={text}" for key, text in changes.items())
                 number = numbers[directory.shown]
-                variables = layers.job_variables(self._project, config, number, self._sweep.path)
+                variables = layers.job_variables(project, config, number, self._sweep.path)
                 jobs.append(Job(directory, config, memory, number, arguments, variables))
         return jobs
 

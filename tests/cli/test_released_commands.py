@@ -9,6 +9,7 @@ import pytest
 
 from sac_cli.cli import options
 from sac_cli.hydra_app.command_line import read_command_line
+from sac_cli.sweeps.sweep import Sweep
 from tests.helpers import ROOT
 
 LINES = Path(__file__).with_name("released_commands.txt").read_text().splitlines()[1:]
@@ -30,6 +31,9 @@ def the_files_that_they_name(trained):
     shutil.copytree(ROOT / "examples", "examples")
     shutil.copytree(ROOT / "benchmarks", "benchmarks", ignore=shutil.ignore_patterns("results"))
     shutil.copytree(trained, "outputs/crane")
+    for dataset in ("stick", "gates", "recordings/pid"):
+        Path(dataset, "data").mkdir(parents=True)
+        Path(dataset, "data", "metadata.json").write_text("{}")
     Path("my_robot.py").write_text("from tests.toys import Slider as Robot")
 
 
@@ -38,6 +42,10 @@ def test_it_composes(line, monkeypatch):
     program, *arguments = shlex.split(line)
     if any(argument.startswith("resume=") for argument in arguments):
         assert "resume" in read_command_line(arguments).texts  # The rest comes from the run.
+        return
+    if any(argument.startswith("search=") for argument in arguments):
+        search = read_command_line(arguments)
+        assert Sweep(search.job_texts, search.project, watch=None).is_search
         return
     read_options = options.read_options
 

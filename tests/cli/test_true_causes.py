@@ -51,6 +51,7 @@ def test_choices_that_will_not_fit_are_refused(monkeypatch):
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "5000")
     said = sh("sac-train", f"env={__file__}:Panel", "backend=torch", "total_steps=12", status=2)
     assert "comparing the action's choices" in said.stderr
+    sh("sac-train", f"env={__file__}:Panel", "total_steps=12", "eval.episodes=0")  # It is fused.
 
 
 def test_mujoco_leaves_no_log_in_the_working_directory():

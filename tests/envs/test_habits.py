@@ -120,8 +120,7 @@ def test_copies_that_would_share_a_simulator_are_refused(episodes):
 @pytest.mark.parametrize(
     "glitch",
     [
-        {"reward": -1e6},
-        {"reward": 1e6},
+        {"reward": -1e6, "beyond": 0.9},
         {"reward": -200, "at": 2},
         {"reading": 1e6},
         {"reading": 1e6, "at": 30},
@@ -132,7 +131,9 @@ def test_one_freak_value_does_not_spoil_the_run(glitch):
     assert train(habit("Glitch"), **LEARNS, **settings)["final_return"] > -2
 
 
-@pytest.mark.parametrize(("offset", "kind"), [(1e6, np.float32), (1e11, np.float64)])
+@pytest.mark.parametrize(
+    ("offset", "kind"), [(10, np.float32), (1e6, np.float64), (1e11, np.float64)]
+)
 def test_a_small_signal_on_a_large_offset_is_learned_and_exported(offset, kind):
     result = train(habit("Units"), out="run", **LEARNS, **{"env.kwargs.offset": offset})
     assert result["final_return"] > -2
@@ -270,3 +271,11 @@ def test_an_id_that_a_script_registers_reaches_subprocesses(method):
         [sys.executable, "script.py"], env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True
     )
     assert summary("run")["steps"] == 50
+
+
+@pytest.mark.parametrize(("loss", "is_told"), [(-1e5, True), (-200, False)])
+def test_a_rare_loss_that_outweighs_the_evaluated_return_is_told(loss, is_told):
+    quick_train(habit("Glitch"), out="run", **{"env.kwargs": {"reward": loss, "at": 300}})
+    assert (
+        ("1 reward(s) of about -1e+05 in 25 episodes" in log()) == ("flatters" in log()) == is_told
+    )

@@ -35,7 +35,8 @@ def compare_one_update(observation_size, action_size, change=None, draw=0, **set
     np.testing.assert_allclose(fused.act(*first), torch.act(*first), atol=1e-5)
     fused.update(batch, noise)
     torch.update(batch, noise)
-    least = 2e-4 if settings.get("algo") == "sac_plus" else 1e-5  # Its Q is a sum over ±500.
+    has_bins = settings.get("algo") == "sac_plus" or settings.get("critic.bins")
+    least = 2e-4 if has_bins else 1e-5  # Q is then a sum over ±500.
     assert fused.statistics() == pytest.approx(torch.statistics(), rel=1e-4, abs=least)
     assert_close(fused.gradients(), torch.gradients(), 2e-4)
     return fused.gradients()

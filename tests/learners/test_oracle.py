@@ -90,7 +90,9 @@ def output(weights, network, inputs):
 
 def q_of(weights, network, inputs, categorical):
     outputs = output(weights, network, inputs)
-    return softmax(outputs, axis=1) @ np.linspace(-500, 500, 64) if categorical else outputs[:, 0]
+    tail = 500 * 10 ** (0.75 * np.arange(1, 9))
+    atoms = [*-tail[::-1], *np.linspace(-500, 500, 48), *tail]
+    return softmax(outputs, axis=1) @ atoms if categorical else outputs[:, 0]
 
 
 def learn(backend, units=1, **settings):

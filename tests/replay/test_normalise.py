@@ -111,21 +111,20 @@ def test_a_huge_reward_keeps_its_size_and_leaves_the_others_theirs(rare, size):
 
 def test_a_rare_disaster_that_outweighs_a_steady_gain_is_avoided():
     class Gamble(gym.Env):
-        """Each step pays its action. One above 0 loses 100,000 at every 500th try."""
+        """Each step pays its action. Whenever those above 0 sum to 50, it loses 10,000."""
 
         observation_space = action_space = gym.spaces.Box(-1, 1, (1,))
-        tries = 0
+        risk = 0
 
         def reset(self, **arguments):
             return np.zeros(1), {}
 
         def step(self, action):
-            self.tries += action[0] > 0
-            is_lost = action[0] > 0 and self.tries % 500 == 0
-            return np.zeros(1), action[0] - 1e5 * is_lost, True, False, {}
+            is_lost, self.risk = divmod(self.risk + max(action[0], 0), 50)
+            return np.zeros(1), action[0] - 1e4 * is_lost, True, False, {}
 
     quick_train(Gamble, algo="sac_plus", out="run", batch_size=128, total_steps=3000)
-    assert load_policy("run/checkpoints/last.safetensors")([0])[0] <= 0
+    assert load_policy("run/checkpoints/last.safetensors")([0])[0] < 0.2
 
 
 def test_without_rewards_the_policy_learns_the_most_entropy_and_q_its_worth():

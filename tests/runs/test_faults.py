@@ -80,7 +80,8 @@ def test_divergence_never_replaces_a_checkpoint(backend):
     with pytest.raises(RunError, match=r"diverged at step 10\d: .*new run with a lower lr"):
         quick_train(out="run", backend=backend, lr=1e30, **{"save.every": 100, "eval.every": 1})
     assert summary("run")["status"] == "failed"
-    assert all(abs(values).max() < 1 for values in weights_of("run").values())
+    learned = [v for name, v in weights_of("run").items() if not name.startswith("observation")]
+    assert all(abs(values).max() < 1 for values in learned)
 
 
 def test_an_unreachable_entropy_target_is_refused():

@@ -56,8 +56,16 @@ def test_a_resume_from_an_older_save_keeps_the_newer_checkpoints():
     assert same_weights(weights_of("run", "step-1000"), last)
 
 
-@pytest.mark.parametrize("error", [KeyError("bug"), OSError(5, "bug"), MemoryError("bug")])
-def test_an_error_of_our_own_saves_and_tells_its_true_cause(monkeypatch, error):
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (KeyError("bug"), "KeyError.*bug"),
+        (OSError(5, "bug"), "OSError.*bug"),
+        (MemoryError(), "the memory ran out"),
+        (RuntimeError("DefaultCPUAllocator: can't allocate memory"), "the memory ran out"),
+    ],
+)
+def test_an_error_of_our_own_saves_and_tells_its_true_cause(monkeypatch, error, cause):
     def close(self, step, seconds, original=MetricsWindow.close):
         if step == 300:
             raise error
@@ -65,7 +73,7 @@ def test_an_error_of_our_own_saves_and_tells_its_true_cause(monkeypatch, error):
 
     with monkeypatch.context() as patch:
         patch.setattr(MetricsWindow, "close", close)
-        with pytest.raises(RunError, match=f"step 300: {type(error).__name__}.*bug.*intact"):
+        with pytest.raises(RunError, match=f"step 300:? {cause}.*intact"):
             quick_train(out="run")
     assert "Traceback" in Path("run/train.log").read_text()
     assert "from step 300" not in Path("run/train.log").read_text()

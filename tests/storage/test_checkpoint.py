@@ -24,7 +24,7 @@ def altered(trained, change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m, t: m.update(format_version=4), "version 4, newer .* Upgrade"),
+        (lambda m, t: m.update(format_version=99), "version 99, newer .* Upgrade"),
         (lambda m, t: m.pop("format_version"), "no format version"),
         (lambda m, t: m["config"]["networks"].update(hidden=[10**9] * 2), "but the tensor has"),
         (lambda m, t: m["spaces"]["observation"]["parts"][0].update(shape=[10**12]), "tensor has"),

@@ -58,12 +58,13 @@ def project(values: Tensor, probabilities: Tensor, atoms: Tensor) -> Tensor:
 
     A value beyond the atoms counts as the outermost.
     """
-    gaps = atoms.diff()
-    gap_below, gap_above = torch.cat([gaps[:1], gaps]), torch.cat([gaps, gaps[-1:]])
-    offset = values.clamp(atoms[0], atoms[-1])[..., None] - atoms
+    padded = torch.cat([2 * atoms[:1], atoms, 2 * atoms[-1:]])  # Any neighbours do for the ends.
+    below, above = padded[:-2], padded[2:]
+    values = values.clamp(atoms[0], atoms[-1])[..., None]
     # In place from here on: these are the update's largest tensors.
-    distance = (offset / gap_above).clamp_(min=offset.div_(-gap_below))
-    nearness = distance.neg_().add_(1).relu_()
+    rising = (values - below).div_(atoms - below)
+    falling = (above - values).div_(above - atoms)
+    nearness = rising.clamp_(max=falling).relu_()
     return probabilities[:, None].bmm(nearness).squeeze(1)
 
 

@@ -208,6 +208,22 @@ class Shaped(Dock):
         return seen, reward - np.linalg.norm(self.place - self.goal), *rest
 
 
+class Centred(Dock):
+    """A small cost of straying from the centre, which no goal changes."""
+
+    def step(self, action):
+        seen, reward, *rest = super().step(action)
+        return seen, reward - 0.01 * self.place @ self.place, *rest
+
+
+class Tenfold(gym.RewardWrapper):
+    def reward(self, reward):
+        return 10 * reward
+
+    def compute_reward(self, *arguments):
+        return 10 * self.unwrapped.compute_reward(*arguments)
+
+
 def repeated():
     return gym.wrappers.RepeatAction(Dock(), 3)
 

@@ -106,8 +106,8 @@ class CriticHead:
 
     @property
     def reach(self) -> float:
-        """How many times the largest ordinary return a critic can represent."""
-        return 1 if self.kind == "categorical" and not self.tail_bins else TAIL_REACH
+        """How many times the largest ordinary return a reward may be, and the critic hold both."""
+        return TAIL_REACH if self.tail_bins else 1
 
 
 @dataclass(frozen=True)

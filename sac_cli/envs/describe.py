@@ -27,6 +27,7 @@ Space = spaces.Space[Any]
 _HUGE, _HUGE_INTEGER = 1e30, 2**31 - 1
 _MOST_LEVELS = 16  # An integer Box with more is an amount to be rounded, and no list of choices.
 _DEFAULTS = ObservationConfig()
+_WIDEST_PICTURE = 4  # Times its height. A thinner strip may as well be a scan.
 _SIDE_OF_A_PICTURE = 32  # A smaller grid of bytes without colours may as well be a table.
 
 
@@ -219,7 +220,9 @@ def _is_image(path: Keys, box: spaces.Box, asked: bool | str | tuple[str, ...]) 
         return False
     _, height, width, _ = Image.grid_of(_ints(box.shape))
     channels = math.prod(box.shape[-3:]) // (height * width)  # Of one frame.
-    return channels == 3 or (channels <= 4 and min(height, width) >= _SIDE_OF_A_PICTURE)
+    if min(height, width) >= _SIDE_OF_A_PICTURE:
+        return channels <= 4
+    return channels == 3 and max(height, width) <= _WIDEST_PICTURE * min(height, width)
 
 
 def in_its_types(space: Space, observation: Any) -> Any:

@@ -54,30 +54,34 @@ class _Step(NamedTuple):
     info: WatchedInfo
 
 
-def try_goals(env: Adapter, seed: int) -> Findings:
-    """Raises NoGoals if the functions cannot be called at all. It leaves `env` to be reset."""
+def try_goals(env: Adapter) -> Findings:
+    """Raises NoGoals if the functions cannot be called at all. It leaves `env` to be reset.
+
+    The trial's seeds are fixed, so that all seeds of a study get the same findings.
+    """
     if not has_goals(env.env):
         raise NoGoals(
             "Hindsight needs a Dict observation with achieved_goal and desired_goal, and a method "
             "compute_reward(achieved_goal, desired_goal, info)."
         )
     try:
-        return _Trial(env, seed).run()
+        return _Trial(env).run()
     finally:
         env.rewind()
 
 
 class _Trial:
-    def __init__(self, env: Adapter, seed: int) -> None:
-        self._env, self._seed, self._random = env, seed, np.random.default_rng(0)
+    def __init__(self, env: Adapter) -> None:
+        self._env, self._random = env, np.random.default_rng(0)
         self._achieved, self._desired = _places(env.env, env.spaces.observation)
         self._space: Any = cast(gym.spaces.Dict, env.env.observation_space)[ACHIEVED]
         self._typed = Goals(env.env, GoalInterface(self._achieved, self._desired, {})).typed
         self._objections: list[str] = []
-        self._doubts: list[str] = []
+        # Each part of the reward that may depend on the goal: its size, and what to say of it.
+        self._suspects: list[tuple[float, str]] = []
 
     def run(self) -> Findings:
-        steps = [self._take_a_step(self._seed + number) for number in range(_EPISODES)]
+        steps = [self._take_a_step(seed) for seed in range(_EPISODES)]
         grid, before = self._grid(steps), instance_digest(self._env.env)
         callings = {_REWARD: self._calling(_REWARD, steps)}
         if self._env.env.has_wrapper_attr(_TERMINATED):
@@ -89,7 +93,7 @@ class _Trial:
 
         self._check_that_it_reads_both_goals(on_the_grid)
         self._check_the_rest_of_the_reward(steps, rewards)
-        self._take_a_step(self._seed + _EPISODES)
+        self._take_a_step(_EPISODES)
         if not _are_alike(rewards(grid), on_the_grid):
             self._objections.append(
                 "compute_reward gives other answers for the same arguments in another episode, so "
@@ -97,15 +101,18 @@ class _Trial:
             )
         read = frozenset(key for step in steps for key in step.info.read)
         interface = GoalInterface(self._achieved, self._desired, callings, read, has_side_effects)
-        return Findings(interface, self._objections, self._doubts)
+        # What reaching a real goal is worth. A far smaller part cannot mislead by much.
+        worth = np.ptp(on_the_grid.reshape(round(len(on_the_grid) ** 0.5), -1)[:4, :4])
+        doubts = [words for size, words in self._suspects if size > worth / 10]
+        return Findings(interface, self._objections, doubts)
 
     def _take_a_step(self, seed: int) -> _Step:
-        """Meanwhile it watches the wrappers that lie outside `compute_reward`."""
+        """Meanwhile it watches the wrappers."""
         env = self._env
         desired = env.reset(seed)[self._desired]
         layers = layers_of(env.env)
         owner = next((at for at, layer in enumerate(layers) if hasattr(layer, _REWARD)), 0)
-        results: list[list[Any]] = [[] for _ in layers[: owner + 1]]
+        results: list[list[Any]] = [[] for _ in layers]
 
         def noting(into: list[Any], step: Callable[[Any], Any], action: Any) -> Any:
             result = step(action)
@@ -116,20 +123,22 @@ class _Trial:
             for layer, into in zip(layers, results, strict=False):
                 watched.enter_context(intercepting_steps(layer, partial(noting, into)))
             outcome = env.step(env.gentle_action())
-        for wrapper, (outer, inner) in zip(layers, pairwise(results), strict=False):
-            self._check_wrapper(wrapper, outer, inner)
+        for place, (outer, inner) in enumerate(pairwise(results)):
+            name = type(layers[place]).__name__
+            if len(inner) > len(outer) or name == "RepeatAction":
+                self._objections.append(
+                    f"With env.action_repeat or a wrapper such as {name}, a reward is a sum over "
+                    "several steps, which compute_reward cannot redo."
+                )
+            elif place < owner and inner:  # It lies outside `compute_reward`.
+                self._check_wrapper(layers[place], outer, inner)
         achieved = outcome.observation[self._achieved]
         return _Step(achieved, desired, outcome.reward, WatchedInfo(env.info))
 
     def _check_wrapper(self, wrapper: Any, outer: list[Any], inner: list[Any]) -> None:
         """Each list has the observation and the reward of each step on that side of it."""
         name, unknown = type(wrapper).__name__, "and compute_reward does not know"
-        if len(inner) != len(outer) or name == "RepeatAction":
-            self._objections.append(
-                f"With env.action_repeat or a wrapper such as {name}, a reward is a sum over "
-                "several steps, which compute_reward cannot redo."
-            )
-        elif isinstance(wrapper, gym.RewardWrapper):
+        if isinstance(wrapper, gym.RewardWrapper):
             self._objections.append(
                 f"{name} changes the rewards, {unknown}. Give the wrapper a compute_reward that "
                 "does the same."
@@ -139,8 +148,9 @@ class _Trial:
                 f"{name} changes the goals, {unknown}. Give the wrapper a compute_reward for the "
                 "changed ones."
             )
-        elif not _are_alike(outer[-1][1], inner[-1][1]):
-            self._doubts.append(f"{name} changes the rewards, {unknown}.")
+        else:
+            change = float(np.max(abs(outer[-1][1] - inner[-1][1])))
+            self._suspects.append((change, f"{name} changes the rewards, {unknown}."))
 
     def _calling(self, name: str, steps: list[_Step]) -> Calling:
         """A function that was written for one goal often takes a batch too, and is then wrong."""
@@ -230,8 +240,8 @@ class _Trial:
         achieved, desired, real, infos = zip(*steps, strict=True)
         pairs = self._typed(np.array(achieved)), self._typed(np.array(desired))
         rest = real - rewards((*pairs, np.array(infos, object)))
-        if np.ptp(rest) > 1e-5 * max(map(abs, real)) + 1e-7:
-            self._doubts.append("The rewards of its steps are not those of compute_reward.")
+        words = "The rewards of its steps are not those of compute_reward."
+        self._suspects.append((float(np.ptp(rest)), words))
 
 
 def _places(env: Any, spec: ObservationSpec) -> tuple[slice, slice]:

@@ -41,6 +41,12 @@ def files(policy: Policy, path: Path, about: Mapping[str, str]) -> dict[Path, by
             f"their libraries use that name. Choose another, such as out={name}_policy.c."
         )
     if input_type(policy) != np.float32:
+        if policy.trained_range is None:
+            raise UsageError(
+                "A float would lose detail of the observations, unless they are float32 already, "
+                "which this earlier checkpoint does not say. Train on for an episode with init=, "
+                "which records it, or export it with out=policy.onnx."
+            )
         raise _beyond("an observation whose detail a float would lose, as of 5,400,000 ± 2")
     program = _Program(name)
     for step in policy.steps:

@@ -40,7 +40,7 @@ class CentredReturn:
             if len(self._first) >= _ENOUGH_REWARDS:
                 self._offset = float(np.float32(statistics.median_low(self._first)))
                 for reward in self._first:
-                    step = outcomes[0]._replace(reward=reward, terminated=False)
+                    step = outcomes[0]._replace(reward=reward, terminated=False, truncated=False)
                     self._centred.add(observations, [self._centre(step)])
                 self._first = None
         for outcome in outcomes:

@@ -11,6 +11,7 @@ from sac_cli.agent.spec import NORMAL_RETURN
 from sac_cli.agent.weights import BRIGHTEST, COUNT, LARGEST_RETURN, MASKED, MEAN, REMAINDER, SCALE
 from sac_cli.envs.adapter import Outcome
 from sac_cli.jit.plan import bound
+from sac_cli.replay.usual_rewards import UsualRewards
 from sac_cli.state import Array, Observation, State, Stateful, Weights
 
 # Less variation than this, relative to the mean or absolute, is rounding and no signal.
@@ -21,10 +22,6 @@ _ENOUGH_OBSERVATIONS, _FREAK_OBSERVATION = 100, 100
 
 _LONGEST_RETURN = 10_000  # In steps, for a γ at or near 1.
 
-# Toward the unit of rewards, one counts as at most so many times their usual size.
-_TIMES_THE_USUAL = 30
-# The usual size settles where these cancel, which is where one reward in twenty exceeds it.
-_USUAL_RISES, _USUAL_FALLS = 2**0.095, 2**-0.005
 # A rare gain becomes common once the policy has found it, so each may raise the unit by this much.
 _GAIN_GROWTH = 1.5
 
@@ -186,7 +183,7 @@ class LargestReturn:
     def __init__(self, weights: Weights, gamma: float, copies: int, reach: float) -> None:
         """No reward will be more than `reach` times this, since the critics can hold no more."""
         self._reach = reach
-        self._usual_size = 0.0  # Of the recent rewards that are not 0.
+        self._usual = UsualRewards(copies)
         # After five horizons, less than a hundredth of a return is still to come.
         steps = round(5 / max(1 - gamma, 5 / _LONGEST_RETURN))
         self._discounts = gamma ** np.arange(steps)
@@ -197,6 +194,7 @@ class LargestReturn:
 
     def add(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
         for copy, outcome in enumerate(outcomes):
+            self._usual.add(copy, outcome)
             self._cell[0] = self._counted(outcome.reward)
             self._extend[copy]()
             self.value = max(self.value, self._cell.item())
@@ -205,11 +203,7 @@ class LargestReturn:
 
     def _counted(self, reward: float) -> float:
         """The reward, or less if it is far larger than is usual."""
-        size = abs(reward)
-        if size:
-            factor = _USUAL_RISES if size > self._usual_size else _USUAL_FALLS
-            self._usual_size = factor * self._usual_size or size
-        limit = max(_TIMES_THE_USUAL * self._usual_size, size / self._reach)
+        limit = max(self._usual.limit, abs(reward) / self._reach)
         return max(min(reward, max(limit, _GAIN_GROWTH * self.value)), -limit)
 
     def scaled(self, rewards: Array) -> Array:
@@ -219,11 +213,11 @@ class LargestReturn:
         return {LARGEST_RETURN: np.array([self.value], np.float32)}
 
     def state(self) -> State:
-        return {"value": self.value, "returns": self._returns.copy(), "usual": self._usual_size}
+        return {"value": self.value, "returns": self._returns.copy(), "usual": self._usual.state()}
 
     def load_state(self, state: State) -> None:
         self.value, self._returns[...] = state["value"], state["returns"]
-        self._usual_size = state["usual"]
+        self._usual.load_state(state["usual"])
 
 
 def _extend(returns: Observation, discounts: Observation, cell: Observation) -> None:

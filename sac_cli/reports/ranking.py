@@ -86,6 +86,8 @@ class Group:
             return replace(section, kwargs=without_home(section.kwargs, "${oc.env:HOME}"))
 
         config = replace(self.config, env=moved(self.config.env), eval=moved(self.config.eval))
+        if images := self.settings.get("observation.images"):  # What `auto` came to has changed.
+            config = replace(config, observation=replace(config.observation, images=images))
         return str(without_home(repeat_command(config, sorted(self.seeds + self.failed))))
 
     def final_mean(self, column: str) -> float | None:

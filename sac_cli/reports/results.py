@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from csv import Error as CsvError
 from dataclasses import dataclass, field, replace
@@ -91,6 +92,8 @@ def _read(directory: RunDirectory) -> Result:
         status = str(summary["status"]) if summary else "not started"
         code = summary.get("code") and str(summary["code"])
         resolved = {key: summary[name] for key, name in _RESOLVED.items() if name in summary}
+        if isinstance(images := resolved.get("observation.images"), list):
+            resolved["observation.images"] = _as_typed(images)
         if status == "running" and directory.is_abandoned():
             summary["error"], status = "Its process crashed or was killed.", "failed"
         if status != "finished":
@@ -125,3 +128,9 @@ def _read(directory: RunDirectory) -> Result:
         return Result(path, "unreadable", cause=str(error))
     except (OSError, LookupError, TypeError, ValueError, OverflowError, CsvError) as error:
         return Result(path, "unreadable", cause=f"Its summary.json or eval.csv: {error!r}")
+
+
+def _as_typed(images: list[str]) -> bool | list[str]:
+    """The value of `observation.images` that takes these parts for images."""
+    keys = [".".join(re.findall(r"\['(.*?)'\]", name)) for name in images]
+    return keys if keys and all(keys) else bool(images)

@@ -25,7 +25,7 @@ from sac_cli.envs.describe import is_below
 from sac_cli.envs.layers import layers_of
 from sac_cli.envs.repeat import RepeatAction
 from sac_cli.envs.spaces import Spaces
-from sac_cli.errors import UsageError, did_you_mean
+from sac_cli.errors import EnvError, UsageError, did_you_mean
 from sac_cli.learners.backends import needs_torch
 from sac_cli.learners.contract import Optimisation
 from sac_cli.replay.buffer import bytes_per_row
@@ -146,11 +146,13 @@ def image_notes(config: Config, spaces: Spaces) -> list[str]:
                 f"{part.name} is taken for an image of {size[0]}×{size[1]} with {channels} "
                 f"channel(s){scaled} (observation.images=false: not)."
             )
-        elif (
-            len(part.shape) >= 2
-            and part.size >= _LARGE_GRID
-            and config.observation.images == "auto"
-        ):
+    return notes + _possible_images(config, spaces)
+
+
+def _possible_images(config: Config, spaces: Spaces) -> list[str]:
+    notes = []
+    for part in spaces.observation.parts if config.observation.images == "auto" else ():
+        if not part.image and len(part.shape) >= 2 and part.size >= _LARGE_GRID:
             has_a_key = part.path and isinstance(part.path[0], str)
             named = f"[{'.'.join(map(str, part.path))}]" if has_a_key else "true"
             notes.append(
@@ -177,7 +179,11 @@ def own_encoder(config: Config, spaces: Spaces) -> "OwnEncoder | None":
     from sac_cli.agent.own_encoder import OwnEncoder
 
     layout = Layout(spaces, config.observation.history)
-    return OwnEncoder(config.networks.encoder, layout, derived_seed(config.seed, "encoder"))
+    try:
+        return OwnEncoder(config.networks.encoder, layout, derived_seed(config.seed, "encoder"))
+    except (UsageError, EnvError) as error:  # It may expect an image.
+        error.args = (" ".join([str(error), *_possible_images(config, spaces)]),)
+        raise
 
 
 def check_fit(
@@ -221,7 +227,7 @@ def _what_fits(config: Config, spaces: Spaces, memory: int, is_new: bool) -> str
         remedy = "The demonstrations are held in it whole. Give it more, or use fewer of them."
     if spaces.observation.has_images:
         remedy += " A lower observation.image_size needs less, too."
-    return remedy
+    return " ".join([remedy, *_possible_images(config, spaces)])
 
 
 def taken_from_init(config: Config, spaces: Spaces) -> list[str]:

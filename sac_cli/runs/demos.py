@@ -51,7 +51,7 @@ def demos_notes(dataset: Dataset, config: Config, code: str | None) -> list[str]
     ours = recorded_task.facts_of(config.env, code)
     if differences := list(recorded_task.differences(dataset.recorded_in or ours, ours)):
         notes.append(
-            f"The demonstrations are of another task: {'; '.join(differences)}. If that changes "
+            f"The demonstrations had other settings: {'; '.join(differences)}. If that changes "
             "what an action does or earns, they teach the wrong thing: record them again."
         )
     if survey.clipped_steps:

@@ -128,7 +128,7 @@ def goal_interface(
     if config.her == "auto" and not has_goals(env.env):
         return None
     try:
-        findings = try_goals(env, derived_seed(config.seed, "goal trial"))
+        findings = try_goals(env)
         interface, objections = findings.interface, findings.objections
         if interface.has_side_effects and (is_the_only_one or config.update_timing == "episode"):
             objections.append(

@@ -178,10 +178,12 @@ def _save_in_format_4(state: State) -> State:
     trainer["observation_range"] = {}
     if returns := trainer.get("largest_return"):
         for each in (returns, returns.get("plain", {}), returns.get("centred", {})):
-            each["usual"] = 0.0
-    state["spaces"], exact = _with_black(state["spaces"]), bool(state["exact"])
-    reason = None if exact else "An earlier resume left the course of the unbroken run."
-    return state | {"exact": {"exact": exact, "reason": reason}, "platform": {}, "steered": False}
+            each["usual"] = {}
+    state["spaces"] = _with_black(state["spaces"])
+    exact: State = {"exact": None, "reason": "The save is from an earlier release."}
+    if not state["exact"]:
+        exact = {"exact": False, "reason": "An earlier resume left the unbroken run's course."}
+    return state | {"exact": exact, "platform": {}, "steered": False}
 
 
 def _save_in_format_3(state: State) -> State:

@@ -12,10 +12,13 @@ def note_on_rare_losses(buffer: ReplayBuffer, final_return: float) -> str | None
     rewards = buffer.reward[rows].astype(float)
     episodes = max(int(np.sum(buffer.terminated[rows] | buffer.truncated[rows])), 1)
     usual_return = abs(final_return) + np.quantile(abs(rewards), 0.9) * len(rewards) / episodes
-    losses = rewards[rewards < -_TIMES_A_RETURN * usual_return]
+    is_huge = rewards < -_TIMES_A_RETURN * usual_return
+    losses, others = rewards[is_huge], rewards[~is_huge]
     cost = -losses.sum() / episodes
     if cost <= usual_return or len(losses) > episodes / _TIMES_A_RETURN:
         return None
+    if -losses.max() < _TIMES_A_RETURN * abs(others).max(initial=0):
+        return None  # They are only the worst of the usual rewards.
     return (
         f"Training met {len(losses):,} reward(s) of about {losses.mean():.3g} in {episodes:,} "
         f"episodes, which is {-cost:.3g} for each, and the last evaluation met none. If the policy "

@@ -60,6 +60,16 @@ def test_a_rest_of_the_reward_that_may_depend_on_the_goal_is_left_to_the_user():
     assert quick_train(goal_task("Shaped"), her=True, **BRIEF)["her"]
 
 
+def test_a_small_rest_is_no_reason_to_stop():
+    assert quick_train(goal_task("Centred"), **BRIEF)["her"]
+
+
+def test_a_repeat_is_seen_within_a_wrapper_that_has_its_own_compute_reward():
+    wrapped = {"env.wrappers": [goal_task("Tenfold")]} | BRIEF
+    assert quick_train(goal_task("Dock"), **wrapped)["her"]
+    assert not quick_train(goal_task("Dock"), **wrapped, **{"env.action_repeat": 2})["her"]
+
+
 def test_a_fault_in_the_middle_of_a_batch_is_no_exact_resume():
     Path("flaky").touch()
     with pytest.raises(RunError, match="no answer"):

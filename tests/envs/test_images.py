@@ -38,6 +38,7 @@ class Steady(gym.Env):
         (1, (64, 64, 3), "f4", False),
         (1, (8, 8, 119), "u1", False),  # A board's planes.
         (255, (8, 8, 119), "u1", False),
+        (255, (3, 1, 360), "u1", False),
         (255, (64, 16), "u1", False),
         (255, (40, 40, 12), "u1", False),
     ],

@@ -109,6 +109,26 @@ def test_a_huge_reward_keeps_its_size_and_leaves_the_others_theirs(rare, size):
     assert huge / usual == pytest.approx(rare) and abs(huge) <= 400.1 * TAIL_REACH
 
 
+@pytest.mark.parametrize(("reach", "episodes"), [(1, 1), (TAIL_REACH, 20)])
+def test_a_terminal_cost_of_every_episode_becomes_the_unit(reach, episodes):
+    largest = LargestReturn(fresh(), gamma=0, copies=1, reach=reach)
+    for _ in range(episodes):
+        for _ in range(50):
+            feed(largest, [-1e-4])
+        feed(largest, [-100], terminated=True)
+    assert largest.value == 100
+
+
+def test_only_critics_with_tails_are_given_rewards_beyond_the_unit():
+    def reach(**settings):
+        return AgentSpec.of(
+            compose({"algo": "sac_plus"} | settings), spaces_of(1, 1)
+        ).critic_head.reach
+
+    assert reach() == TAIL_REACH
+    assert reach(critic={"bins": None}) == reach(critic={"tails": False}) == 1
+
+
 def test_a_rare_disaster_that_outweighs_a_steady_gain_is_avoided():
     class Gamble(gym.Env):
         """Each step pays its action. Whenever those above 0 sum to 50, it loses 10,000."""

@@ -91,7 +91,7 @@ def test_minari_lists_a_recording_under_its_namespace_and_makes_its_environment(
 )
 def test_a_difference_in_the_task_is_named(change, words):
     record(**change)
-    said = log_of_a_run().partition("of another task")[2]
+    said = log_of_a_run().partition("had other settings")[2]
     assert words in said if words else not said
 
 

@@ -62,7 +62,7 @@ def test_it_resumes_as_the_release_that_wrote_it_would_have(run):
     """In two legs, so that the second reads old and new segments together."""
     later = json.loads((run / "later.json").read_text())
     train(resume=run, total_steps=300)
-    assert train(resume=run, total_steps=450)["exact"]
+    assert train(resume=run, total_steps=450)["exact"] is None
     for table in ("metrics", "eval"):
         for ours, theirs in zip(rows(run / f"{table}.csv"), later[table], strict=True):
             for name, cell in theirs.items():

@@ -24,9 +24,10 @@ from sac_cli.state import Array
 # size, so α means about the same.
 NORMAL_RETURN = 400.0
 
-# The outermost bin of a critic with tails is this many times as far out as the last even one.
+# The lowest bin of a critic with a tail is this many times as far out as the lowest even one.
 TAIL_REACH = 1e6
-_MOST_TAIL_BINS = 8  # At each end. Fewer than 64 bins give an eighth of theirs.
+_MOST_TAIL_BINS = 8  # Fewer than 64 bins give an eighth of theirs.
+_DORMANT_LOGIT = -15  # So improbable that Adam leaves it alone, until a backup falls there.
 
 # Of a branch's choices, the critics judge at most so many for each state in each update.
 MOST_COMPARED = 16
@@ -84,29 +85,31 @@ class CriticHead:
     kind: Annotated[str, one_of("scalar", "categorical")]
     outputs: Annotated[int, count(1, 1024)] = 1
     limit: Annotated[float | None, optional(positive)] = None  # Of the evenly spaced atoms.
-    tail_bins: Annotated[int, count(0, _MOST_TAIL_BINS)] = 0  # Atoms beyond it, at each end.
+    tail_bins: Annotated[int, count(0, _MOST_TAIL_BINS)] = 0  # Atoms below those.
 
     def atoms(self) -> Array:
         """The returns that a categorical critic spreads its belief over, in ascending order.
 
-        The even ones resolve ordinary returns. Those of the tails grow exponentially, so that a
-        rare huge reward counts at its full size.
+        The even ones resolve ordinary returns. Those of the tail grow exponentially, so that a rare
+        huge loss counts at its full size. Gains have no tail, since the policy would seek out any
+        error in it, and Q would run away.
         """
         assert self.limit is not None
-        even = np.linspace(-self.limit, self.limit, self.outputs - 2 * self.tail_bins)
-        tail = self.limit * np.geomspace(1, TAIL_REACH, self.tail_bins + 1)[1:]
-        return np.concatenate([-tail[::-1], even, tail]).astype(np.float32)
+        even = np.linspace(-self.limit, self.limit, self.outputs - self.tail_bins)
+        tail = -self.limit * np.geomspace(TAIL_REACH, 1, self.tail_bins + 1)[:-1]
+        return np.concatenate([tail, even]).astype(np.float32)
 
     def initial_logits(self) -> Array:
-        """What is added to the output's biases, so that Q starts with nothing from the tails."""
+        """What is added to the output's biases, so that Q starts with nothing from the tail."""
         assert self.limit is not None
-        times_the_limit = np.maximum(abs(self.atoms()) / np.float32(self.limit), 1)
-        logits: Array = -2 * np.log(times_the_limit)
+        logits = np.zeros(self.outputs, np.float32)
+        times_the_limit = -self.atoms()[: self.tail_bins] / self.limit
+        logits[: self.tail_bins] = _DORMANT_LOGIT - np.log(times_the_limit)
         return logits
 
     @property
     def reach(self) -> float:
-        """How many times the largest ordinary return a reward may be, and the critic hold both."""
+        """How many times the largest ordinary return a loss may be, and the critic hold both."""
         return TAIL_REACH if self.tail_bins else 1
 
 
@@ -210,7 +213,7 @@ class AgentSpec:
         if config.critic.bins:
             # A quarter past the largest return so far, for the entropy bonus and a better policy.
             limit = 1.25 * NORMAL_RETURN * config.reward_scale
-            tail_bins = min(config.critic.bins // 8, _MOST_TAIL_BINS) if config.critic.tails else 0
+            tail_bins = min(config.critic.bins // 8, _MOST_TAIL_BINS) if config.critic.tail else 0
             head = CriticHead("categorical", config.critic.bins, limit, tail_bins)
         activation = config.networks.activation
         return AgentSpec(

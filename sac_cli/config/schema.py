@@ -46,7 +46,7 @@ AGENT_KEYS = (
         "networks.activation",
         "critic.hidden",
         "critic.bins",
-        "critic.tails",
+        "critic.tail",
         "critic.layer_norm",
         "networks.batch_norm",
         "critic.batch_norm",
@@ -131,7 +131,7 @@ class CriticConfig:
     bins: Annotated[
         int | None, optional(count(2, 1024)), "Categorical critics; needs normalise.rewards"
     ] = None
-    tails: Annotated[bool, flag, "The outer bins widen, to hold rare huge rewards"] = True
+    tail: Annotated[bool, flag, "The lowest bins widen, to hold rare huge losses"] = True
     layer_norm: Annotated[bool, flag, "Layer normalisation in Q and V"] = False
     batch_norm: Annotated[bool, flag, "Batch normalisation in Q and V"] = False
 

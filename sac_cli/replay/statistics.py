@@ -22,9 +22,6 @@ _ENOUGH_OBSERVATIONS, _FREAK_OBSERVATION = 100, 100
 
 _LONGEST_RETURN = 10_000  # In steps, for a γ at or near 1.
 
-# A rare gain becomes common once the policy has found it, so each may raise the unit by this much.
-_GAIN_GROWTH = 1.5
-
 
 class RunningStatistic(Stateful, Protocol):
     def add(self, observations: Observation, outcomes: Sequence[Outcome]) -> None:
@@ -176,12 +173,12 @@ class LargestReturn:
     """The largest size so far of a discounted return, from any step on.
 
     It is the unit of the rewards that are learned, and changes none of their proportions. One huge
-    reward raises it only a little, so that the others stay large enough to be resolved. A return
+    loss raises it only a little, so that the others stay large enough to be resolved. A return
     runs on through a time-out, as Q does. Else Q would far exceed it in short episodes.
     """
 
     def __init__(self, weights: Weights, gamma: float, copies: int, reach: float) -> None:
-        """No reward will be more than `reach` times this, since the critics can hold no more."""
+        """No loss will be more than `reach` times this, since the critics can hold no more."""
         self._reach = reach
         self._usual = UsualRewards(copies)
         # After five horizons, less than a hundredth of a return is still to come.
@@ -202,9 +199,9 @@ class LargestReturn:
                 self._returns[copy].fill(0)
 
     def _counted(self, reward: float) -> float:
-        """The reward, or less if it is far larger than is usual."""
+        """The reward, or a smaller loss if it is far larger than is usual."""
         limit = max(self._usual.limit, abs(reward) / self._reach)
-        return max(min(reward, max(limit, _GAIN_GROWTH * self.value)), -limit)
+        return max(reward, -limit)
 
     def scaled(self, rewards: Array) -> Array:
         return rewards * np.float32(NORMAL_RETURN / max(self.value, _UNDERFLOW))

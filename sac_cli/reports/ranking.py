@@ -31,7 +31,7 @@ _BESIDE_THE_POINT = (
 )
 # Settings that have no effect unless another is on.
 _NEEDS = {
-    "critic.tails": "critic.bins",
+    "critic.tail": "critic.bins",
     "her_focus": "her",
     "observation.image_size": "observation.images",
     "normalise.reward_offset": "normalise.rewards",

@@ -3,7 +3,7 @@
 Format 1 had no `critic` and `normalise` settings. Format 2 had no agent spec, `eval.seed`,
 checksums or marks for episodes cut off. It kept text unescaped, and the replay buffer as one table
 of floats with a discount where there are now flags. Its actions were one Box. Format 3 had no
-tails to its bins and no range of the observations, and did not say why a run was not exact.
+tail to its bins and no range of the observations, and did not say why a run was not exact.
 """
 
 import csv
@@ -53,21 +53,21 @@ _ADDED_SETTINGS: Settings = {
     "demos": None,
     "update_timing": "step",
     "eval.seed": None,  # Each seed had start states of its own.
-    "critic.tails": False,
+    "critic.tail": False,
     "observation.images": "auto",  # The stored spaces say which parts were taken for images.
     "her_focus": 0.5,
 }
 
 
 def _added_to(flat: Settings) -> Settings:
-    """Without bins the tails meant nothing, so they keep their default."""
-    return _ADDED_SETTINGS | {"critic.tails": not flat.get("critic.bins")}
+    """Without bins the tail meant nothing, so it keeps its default."""
+    return _ADDED_SETTINGS | {"critic.tail": not flat.get("critic.bins")}
 
 
 def settings(stored: Any) -> Settings:
     """A config.yaml carries no version, so it is told by what it lacks."""
     flat = flatten(stored)
-    if "critic.tails" not in flat and flat.get(WRAPPERS):
+    if "critic.tail" not in flat and flat.get(WRAPPERS):
         flat[WRAPPERS] = [*map(_with_plain_arguments, flat[WRAPPERS])]
     return _added_to(flat) | (flat if "eval.seed" in flat else dict(each_text(flat, escape)))
 

@@ -91,7 +91,7 @@ def output(weights, network, inputs):
 def q_of(weights, network, inputs, categorical):
     outputs = output(weights, network, inputs)
     tail = 500 * 10 ** (0.75 * np.arange(1, 9))
-    atoms = [*-tail[::-1], *np.linspace(-500, 500, 48), *tail]
+    atoms = [*-tail[::-1], *np.linspace(-500, 500, 56)]
     return softmax(outputs, axis=1) @ atoms if categorical else outputs[:, 0]
 
 

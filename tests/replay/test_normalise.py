@@ -99,8 +99,8 @@ def test_no_return_from_any_step_exceeds_the_largest(rewards, gamma):
         assert abs(future) <= largest.value * (1 + 1e-6)
 
 
-@pytest.mark.parametrize(("rare", "size"), [(-20, 20), (-1e4, 30), (1e4, 30), (-1e9, 1e3)])
-def test_a_huge_reward_keeps_its_size_and_leaves_the_others_theirs(rare, size):
+@pytest.mark.parametrize(("rare", "size"), [(-20, 20), (-1e4, 30), (1e4, 1e4), (-1e9, 1e3)])
+def test_a_huge_reward_keeps_its_size_and_a_loss_leaves_the_others_theirs(rare, size):
     largest = LargestReturn(fresh(), gamma=0, copies=1, reach=TAIL_REACH)
     for reward in [1] * 100 + [rare] + [1] * 100:
         feed(largest, [reward])
@@ -119,14 +119,22 @@ def test_a_terminal_cost_of_every_episode_becomes_the_unit(reach, episodes):
     assert largest.value == 100
 
 
-def test_only_critics_with_tails_are_given_rewards_beyond_the_unit():
+def test_only_critics_with_a_tail_are_given_losses_beyond_the_unit():
     def reach(**settings):
         return AgentSpec.of(
             compose({"algo": "sac_plus"} | settings), spaces_of(1, 1)
         ).critic_head.reach
 
     assert reach() == TAIL_REACH
-    assert reach(critic={"bins": None}) == reach(critic={"tails": False}) == 1
+    assert reach(critic={"bins": None}) == reach(critic={"tail": False}) == 1
+
+
+def test_the_tail_stays_out_of_q_while_no_loss_falls_into_it():
+    quick_train(algo="sac_plus", out="run", total_steps=1500, lr=1e-2, tau=0.5)
+    saved = read_checkpoint(Path("run/checkpoints/last.safetensors"))
+    atoms, biases = saved.spec.critic_head.atoms(), saved.weights["q1.2.bias"].astype(float)
+    assert atoms.max() == 500  # So Q cannot run away upward.
+    assert abs(np.exp(biases[:6]) @ atoms[:6]) < 0.01
 
 
 def test_a_rare_disaster_that_outweighs_a_steady_gain_is_avoided():

@@ -40,10 +40,8 @@ def test_projection_keeps_the_mass_and_the_mean(values, bins):
     assert (shares @ atoms).item() == pytest.approx(values.mean().item(), abs=1e-4)
 
 
-@given(
-    st.floats(-4e8, 4e8, width=32), st.floats(-600, 600, width=32), st.sampled_from([8, 64, 201])
-)
-def test_tails_keep_a_rare_huge_value_and_the_ordinary_one_beside_it(huge, ordinary, bins):
+@given(st.floats(-4e8, 0, width=32), st.floats(-600, 500, width=32), st.sampled_from([8, 64, 201]))
+def test_the_tail_keeps_a_rare_huge_loss_and_the_ordinary_one_beside_it(huge, ordinary, bins):
     atoms = tensor(CriticHead("categorical", bins, 500, min(bins // 8, 8)).atoms())
     for value in (huge, ordinary):
         shares = categorical.project(tensor([[value]]), tensor([[1.0]]), atoms)[0].double()

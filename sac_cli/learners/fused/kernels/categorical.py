@@ -79,8 +79,8 @@ def q_target(
 ) -> None:
     """Back each of the next values up, and share its probability between two atoms."""
     last = len(atoms) - 1
-    lowest_even, highest_even = atoms[tail_bins], atoms[last - tail_bins]
-    per_unit = np.float32(last - 2 * tail_bins) / (highest_even - lowest_even)
+    lowest_even, highest_even = atoms[tail_bins], atoms[last]
+    per_unit = np.float32(last - tail_bins) / (highest_even - lowest_even)
     for i in range(len(out)):
         row, scaled_reward = out[i], np.float32(scale * reward[i])
         for j in range(len(row)):
@@ -92,9 +92,9 @@ def q_target(
                 below = min(tail_bins + int(place), last - 1)
                 nearness_above = place - np.float32(below - tail_bins)
                 nearness_below = _ONE - nearness_above
-            else:  # In a tail, beyond it, or NaN.
+            else:  # In the tail, beyond either end, or NaN.
                 value = atoms[0] if value < atoms[0] else atoms[-1] if value > atoms[-1] else value
-                below = last - tail_bins - 1 if value > 0 else 0
+                below = last - 1 if value > 0 else 0
                 while atoms[below + 1] < value:
                     below += 1
                 gap = atoms[below + 1] - atoms[below]

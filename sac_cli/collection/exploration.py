@@ -1,6 +1,7 @@
 """The noise that the policy explores with."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,15 +16,22 @@ class Exploration:
 
     The correlation changes only the order in which values come, not their distribution, so each
     action is still a sample of the policy. Pushing the same way for a while reaches states that
-    independent jitter never does.
+    independent jitter never does. With several correlations the noise is the sum of one such
+    process for each, with equal variances, so it explores at all their time scales at once.
     """
 
-    def __init__(self, seed: int, shape: tuple[int, int], correlation: float) -> None:
-        self._draws = RandomBlocks(seed, "exploration", "normal", shape)
-        self._shape, self._correlation = shape, correlation
-        self.noise: Array = (
-            self._draws.next()
-        )  # For the coming step, so a step that fails spends none.
+    def __init__(self, seed: int, shape: tuple[int, int], correlations: Sequence[float]) -> None:
+        self._shape = len(correlations), *shape
+        self._draws = RandomBlocks(seed, "exploration", "normal", self._shape)
+        self._is_correlated = any(correlations)
+        rho = np.reshape(correlations, (-1, 1, 1))
+        self._kept, self._fresh = rho.astype(np.float32), np.sqrt(1 - rho**2).astype(np.float32)
+        self._take(self._draws.next())
+
+    def _take(self, processes: Array) -> None:
+        """`noise` is for the coming step, so a step that fails spends none."""
+        self._processes, count = processes, len(processes)
+        self.noise: Array = processes[0] if count == 1 else processes.sum(axis=0) / math.sqrt(count)
 
     def uniform(self) -> Array:
         """The noise through the normal distribution function: warm-up actions in [-1, 1]."""
@@ -31,15 +39,15 @@ class Exploration:
         return actions
 
     def advance(self, new_episodes: list[int]) -> None:
-        previous, self.noise = self.noise, self._draws.next()
-        if rho := self._correlation:
-            mixed = rho * previous + math.sqrt(1 - rho**2) * self.noise
-            mixed[new_episodes] = self.noise[new_episodes]
-            self.noise = mixed
+        processes = draws = self._draws.next()
+        if self._is_correlated:
+            processes = self._kept * self._processes + self._fresh * draws
+            processes[:, new_episodes] = draws[:, new_episodes]
+        self._take(processes)
 
     def state(self) -> State:
-        return {"draws": self._draws.state(), "noise": self.noise}
+        return {"draws": self._draws.state(), "noise": self._processes}
 
     def load_state(self, state: State) -> None:
         self._draws.load_state(state["draws"])
-        self.noise = state["noise"].reshape(self._shape)
+        self._take(state["noise"].reshape(self._shape))

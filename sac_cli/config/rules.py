@@ -100,6 +100,20 @@ def either(first: Rule, second: Rule) -> Rule:
     return rule
 
 
+def one_or_several(each: Rule) -> Rule:
+    """A value, or a list of up to 16."""
+
+    def rule(value: Any) -> Any:
+        with suppress(Wanted):
+            if not isinstance(value, list | tuple):
+                return each(value)
+            if 1 <= len(value) <= 16:
+                return tuple(map(each, value))
+        raise Wanted(f"{wanted_by(each)}, or a list of such")
+
+    return rule
+
+
 def flag(value: Any) -> bool:
     if not isinstance(value, bool):
         raise Wanted("true or false")

@@ -22,6 +22,7 @@ from sac_cli.config.rules import (
     names,
     number,
     one_of,
+    one_or_several,
     optional,
     positive,
     text,
@@ -206,7 +207,11 @@ class Config:
     normalise: NormaliseConfig = field(default_factory=NormaliseConfig)
     alpha: AlphaConfig = field(default_factory=AlphaConfig)
     gamma: Annotated[float, _FRACTION, "The discount of future rewards"] = 0.99
-    n_step: Annotated[int, count(1, 1000), "Rewards summed before the critics take over"] = 1
+    n_step: Annotated[
+        int | tuple[int, ...],
+        one_or_several(count(1, 1000)),
+        "Rewards summed before Q takes over; a list mixes",
+    ] = 1
     tau: Annotated[float, _SHARE, "How far the target networks move"] = 0.005
     target_interval: Annotated[int, count(1), "Updates between those moves"] = 1
     policy_interval: Annotated[int, count(1), "Updates of the critics for one of the policy"] = 1
@@ -221,7 +226,11 @@ class Config:
     total_steps: Annotated[int, count(1), "Transitions, summed over the copies"] = 100_000
     warmup_steps: Annotated[int, count(0), "First steps: random actions, no updates"] = 1_000
     updates_per_step: Annotated[float, positive, "For each later one; may be a fraction"] = 1.0
-    noise_correlation: Annotated[float, _BELOW_ONE, "Of exploration, from step to step"] = 0.0
+    noise_correlation: Annotated[
+        float | tuple[float, ...],
+        one_or_several(_BELOW_ONE),
+        "Of exploration, from step to step; a list mixes",
+    ] = 0.0
     her: Annotated[bool | str, _AUTO_FLAG, "Relabel goals in hindsight; auto if there are any"] = (
         "auto"
     )
@@ -304,6 +313,15 @@ class Config:
     @property
     def metric(self) -> Metric:
         return Metric.parse(self.eval.metric)
+
+    @property
+    def return_lengths(self) -> tuple[int, ...]:
+        return self.n_step if isinstance(self.n_step, tuple) else (self.n_step,)
+
+    @property
+    def noise_correlations(self) -> tuple[float, ...]:
+        given = self.noise_correlation
+        return given if isinstance(given, tuple) else (given,)
 
     @property
     def overlaps(self) -> bool:

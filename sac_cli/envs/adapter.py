@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sac_cli.envs import snapshots
-from sac_cli.envs.checksums import matches
+from sac_cli.envs.checksums import checksum, matches
 from sac_cli.envs.describe import describe, in_its_types
 from sac_cli.envs.episodes import Episode, Tally, number
 from sac_cli.envs.faults import OLD_API, BrokenContract, crash, users_code
@@ -123,6 +123,28 @@ class Adapter:
                     f"The image {part.name} {misfit}, so the agent would not see it. Declare the "
                     "real range in its Box, or give observation.images=false."
                 )
+
+    def ignores_actions(self) -> bool:
+        """Whether two episodes with opposite actions are the very same. Most differ at once."""
+        return all(self._checksums(1, steps) == self._checksums(-1, steps) for steps in (2, 1000))
+
+    def _checksums(self, sign: int, steps: int) -> list[int]:
+        """Of an episode of at most so many steps, always from one start. Random actions are held
+        for ten steps, since some tasks respond only to a steady push."""
+        self.rewind()
+        self.reset(0)
+        random, space, sums = np.random.default_rng(0), self.spaces.action, []
+        for step in range(steps):
+            if step % 10 == 0:
+                draws = sign * random.uniform(-1, 1, space.size).astype(np.float32)
+            action = draws.copy()
+            if space.choices:
+                action[space.continuous :] = space.choose(draws[space.continuous :], self.mask)
+            outcome = self.step(action)
+            sums.append(checksum(outcome.observation, outcome.reward, outcome.terminated))
+            if outcome.episode:
+                break
+        return sums
 
     def warm_up(self, seed: int) -> None:
         """The check's reset, for the other copies: some simulators' first differs from the rest."""

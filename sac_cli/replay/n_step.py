@@ -13,7 +13,9 @@ from sac_cli.replay.sampler import Rows, Sample, Transform
 from sac_cli.state import Array
 
 
-def n_step(buffer: ReplayBuffer, sample: Sample, gamma: float, n: int) -> Transform:
+def n_step(buffer: ReplayBuffer, sample: Sample, gamma: float, *lengths: int) -> Transform:
+    """The rows of the sample take the `lengths` in turn."""
+    n = np.resize(np.array(lengths, np.intp), len(sample.last))
     unwritten = np.zeros(1, np.intp)  # The first row of the turn that is still to come.
     columns = buffer.reward, buffer.terminated, buffer.truncated
     sums = sample.last, sample.batch.reward, sample.batch.discount
@@ -33,13 +35,13 @@ def _extend(
     unwritten: Rows,
     copies: int,
     gamma: float,
-    n: int,
+    n: Rows,
     last: Rows,
     reward: Array,
     discount: Array,
 ) -> None:
     for i in range(len(last)):
-        for _ in range(n - 1):
+        for _ in range(n[i] - 1):
             row = (last[i] + copies) % len(rewards)
             if terminated[last[i]] or truncated[last[i]] or 0 <= row - unwritten[0] < copies:
                 break

@@ -52,11 +52,10 @@ from sac_cli.storage.saves import Saves
 from sac_cli.trackers.process import Tracking, check_tracker
 from sac_cli.training.assembly import make_trainer
 from sac_cli.training.callbacks import Callbacks, RunAccess
-from sac_cli.training.diagnosis import units_out_of_reach
+from sac_cli.training.diagnosis.schedule import Diagnosis
 from sac_cli.training.evaluator import Evaluator
 from sac_cli.training.events import Broadcast, Listener
 from sac_cli.training.loop import Loop, Schedule, Stopped
-from sac_cli.training.rare_losses import note_on_rare_losses
 from sac_cli.training.run_writer import RunWriter
 
 _AFTER_DIVERGENCE = (
@@ -132,6 +131,7 @@ class Run:
         self._access = RunAccess(
             directory.path, trainer, instances.copies, policy_of, self._writer.log
         )
+        self._diagnosis = Diagnosis(config, spec, trainer, self._evaluator, self._events.noted)
         self._loop = Loop(
             Schedule(
                 config.total_steps,
@@ -145,7 +145,7 @@ class Run:
             trainer,
             self._evaluator,
             self._events,
-            diagnose=lambda: units_out_of_reach(spec, config.gamma, trainer.buffer),
+            self._diagnosis,
             callbacks=Callbacks(callbacks, self._access) if callbacks else None,
         )
         self._versions = versions()
@@ -189,9 +189,6 @@ class Run:
             except Stopped:
                 self._save_with_snapshots()
                 return self._end("interrupted")
-            final = self._evaluator.last
-            if final and (note := note_on_rare_losses(self._trainer.buffer, final["return"])):
-                self._events.noted(note)
             return self._end("finished")
         except Hung:
             return self.abandon()
@@ -425,6 +422,7 @@ class Run:
             "images": [part.name for part in self._spec.spaces.observation.parts if part.image],
             "exact": self._exactness.exact,
             "exact_reason": self._exactness.reason,
+            "diagnoses": self._diagnosis.findings,
             "code": self._code,
             "demos": self._demos,
             "error": error,

@@ -117,16 +117,14 @@ class _Replay:
             self.stateful[f"{name} eventful"] = eventful
             transforms.append(eventful)
         transforms.append(one_step(buffer, sample, config.gamma))
-        if config.n_step > 1:
-            transforms.append(n_step(buffer, sample, config.gamma, config.n_step))
+        if (longest := max(config.return_lengths)) > 1:
+            transforms.append(n_step(buffer, sample, config.gamma, *config.return_lengths))
         fetch: list[Transform] = [Observations(buffer, sample, layout)]
         if layout.history > 1:
             fetch.append(history(buffer, sample, layout))
         if self._goals:
             draws = self._draws(f"{name} goals", sample.first.shape)
-            hindsight = Hindsight(
-                buffer, sample, self._goals, draws, config.gamma, config.n_step, layout
-            )
+            hindsight = Hindsight(buffer, sample, self._goals, draws, config.gamma, longest, layout)
             fetch = [hindsight.relabel, *fetch, hindsight.substitute]
         transforms += fetch
         for number, camera in enumerate(layout.cameras):
@@ -169,7 +167,7 @@ def make_trainer(
         replay.sample_from(shown, Batch(*(rows[own:] for rows in learner.batch)), "demos")
         warmup_steps = max(warmup_steps - shown.count, 0)
 
-    exploration = Exploration(seed, (copies, spec.action_size), config.noise_correlation)
+    exploration = Exploration(seed, (copies, spec.action_size), config.noise_correlations)
     past = History(spec.layout, copies)
     actor = learning_actor(learner, replay.rows_for_acting(past), exploration)
     if config.update_timing == "episode":  # Compile now, and not within an episode.

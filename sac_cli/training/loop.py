@@ -5,7 +5,7 @@ import math
 import statistics
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import asdict, astuple, dataclass
 
 from sac_cli import events
@@ -15,6 +15,7 @@ from sac_cli.envs.episodes import Episode
 from sac_cli.state import State
 from sac_cli.training import stopping
 from sac_cli.training.callbacks import Callbacks
+from sac_cli.training.diagnosis.schedule import Diagnosis
 from sac_cli.training.evaluator import Evaluator
 from sac_cli.training.events import Listener, Progress
 from sac_cli.training.metrics import MetricsWindow
@@ -22,7 +23,6 @@ from sac_cli.training.trainer import Trainer
 
 SECONDS_BETWEEN_SAVES = 300.0
 SECONDS_BETWEEN_PROGRESS = 0.25
-STEPS_BEFORE_DIAGNOSIS = 500
 _GARBAGE = 1_000  # New objects, so few that looking through them takes no time.
 
 
@@ -48,11 +48,11 @@ class Loop:
         trainer: Trainer,
         evaluator: Evaluator,
         listener: Listener,
-        diagnose: Callable[[], Iterable[str]],
+        diagnosis: Diagnosis,
         callbacks: Callbacks | None,
     ) -> None:
         self.schedule, self.trainer, self.evaluator = schedule, trainer, evaluator
-        self._listener, self._diagnose, self._callbacks = listener, diagnose, callbacks
+        self._listener, self._diagnosis, self._callbacks = listener, diagnosis, callbacks
         self.stopped_by: str | None = None  # The setting or callback that finished it early.
         self._window = MetricsWindow(trainer.learner)
         self.seconds = 0.0
@@ -104,9 +104,7 @@ class Loop:
                 saved_at, saved_seconds = step, self._tick()
             advance()
             before, step = step, trainer.step
-            if before < STEPS_BEFORE_DIAGNOSIS <= step:
-                for text in self._diagnose():
-                    self._listener.noted(text)
+            self._diagnosis.after_steps(before, step)
         self._tick()
         save()
 
@@ -169,6 +167,7 @@ class Loop:
             self.evaluator.request(step, self.trainer.weights())
         while self.evaluator.waiting:
             self._evaluate()
+        self._diagnosis.at_the_end()
         self._tell(events.Finished)
         self._tick()
         self._report_progress()

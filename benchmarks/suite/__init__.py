@@ -1,0 +1,1 @@
+"""Tasks that no preset knows, to measure what `env=` alone gives. See `__main__.py`."""

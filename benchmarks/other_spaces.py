@@ -72,7 +72,8 @@ class Noise(gym.Env[Any, Any]):
 def pixels(steps: int = 60) -> None:
     """Both with the papers' networks and batch. Our cost of starting and ending is taken out."""
     peer = sb3.SAC("CnnPolicy", Noise(), buffer_size=2000, learning_starts=100).learn(105)
-    run = partial(ours, Noise, algo="sac_v2", warmup_steps=100, observation={"image_size": SIDE})
+    seen = {"images": True, "image_size": SIDE}
+    run = partial(ours, Noise, algo="sac_v2", warmup_steps=100, observation=seen)
     run(total_steps=105)
     rounds = []
     for _ in range(3):

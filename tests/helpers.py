@@ -28,6 +28,7 @@ ROOT = Path(__file__).parent.parent
 BIN = Path(sysconfig.get_path("scripts"))
 
 QUICK = {
+    "algo": "sac_v1",
     "networks.hidden": [16, 16],
     "batch_size": 16,
     "warmup_steps": 100,

@@ -71,7 +71,7 @@ TASKS = [
     plant(plants.Warehouse, **HELD_OUT),
     plant(plants.Gearbox),
     plant(plants.Beacon, 10_000, is_slow=True, **HELD_OUT),
-    Task("Oven", oven, 30_000, lambda _: PID(), "Its PID", **HELD_OUT),
+    Task("Oven", oven, 30_000, lambda _: PID(), "Its PID"),
     # Plants from other packages.
     Task("pc-gym cstr", others.reactor, 15_000, lambda _: others.ReactorPI(), "A PI", 1),
     Task("GEM PermExDc", others.motor, 30_000, lambda _: others.motor_control, "A P", 10, True),
@@ -108,6 +108,7 @@ TASKS = [
     gym_task("Walker2d-v4", 100_000, 4663, RECIPE, **BODY, **HELD_OUT),
     gym_task("Humanoid-v4", 100_000, 5198, RECIPE, **BODY),
     dm_control("cheetah-run", 584, RECIPE, is_slow=True),
+    dm_control("walker-run", 538, RECIPE, is_slow=True, **HELD_OUT),
     # Goals, and a grid world's view.
     gym_task("gymnasium_robotics:FetchReach-v4", 5_000, 0, BEST, episodes=20),
     Task(

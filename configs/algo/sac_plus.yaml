@@ -1,5 +1,7 @@
 # @package _global_
 algo: sac_plus  # sac_v2 with the recipe below. docs/results.md measures what each part gives
+fit:  # The run chooses these for its task, where a rule applies
+  [networks.hidden, critic.hidden, gamma, n_step, noise_correlation, warmup_steps]
 networks:
   hidden: [128, 128]  # A policy needs little
   batch_norm: true  # As in the critics

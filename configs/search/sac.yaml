@@ -11,4 +11,3 @@ hydra:
       gamma: choice(0.95, 0.98, 0.99, 0.995)  # Horizons of 20 to 200 steps
       tau: tag(log, interval(0.002, 0.05))  # Around the papers' 0.005
       batch_size: choice(128, 256, 512)  # Half to twice the papers'
-      alpha: choice(learned, 0.05, 0.2)  # Learned, or the first paper's two values

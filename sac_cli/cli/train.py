@@ -24,7 +24,7 @@ Examples
 
 Choices
   env=ID                      the task. Its preset may change the defaults below
-  algo=sac_plus               more return in fewer minutes. It changes them too
+  algo=sac_plus               so does this, the default if there is no preset
   alpha=learned               or fixed, or a number
   networks=paper              or small, large, or a list of widths
 

@@ -114,6 +114,15 @@ def one_or_several(each: Rule) -> Rule:
     return rule
 
 
+def some_of(*choices: str) -> Rule:
+    def rule(value: Any) -> tuple[str, ...]:
+        if not isinstance(value, list | tuple) or not all(item in choices for item in value):
+            raise Wanted(f"a list of any of {', '.join(choices)}")
+        return tuple(choice for choice in choices if choice in value)
+
+    return rule
+
+
 def flag(value: Any) -> bool:
     if not isinstance(value, bool):
         raise Wanted("true or false")

@@ -25,6 +25,7 @@ from sac_cli.config.rules import (
     one_or_several,
     optional,
     positive,
+    some_of,
     text,
     widths,
     wrapper_list,
@@ -68,6 +69,12 @@ OBJECTIVE_KEYS = (
     "alpha.choice_entropy",
 )
 
+
+# Those for which runs/fitting.py has rules.
+FITTABLE = (
+    *("networks.hidden", "critic.hidden", "gamma", "n_step"),
+    *("noise_correlation", "warmup_steps"),
+)
 
 COMMAND_LINE_ONLY = (
     *("out", "resume", "config", "jobs", "experiment", "trust"),
@@ -202,6 +209,9 @@ class Config:
     env: EnvConfig = field(default_factory=EnvConfig)
     observation: ObservationConfig = field(default_factory=ObservationConfig)
     algo: Annotated[str, _ALGOS, "sac_v1 (with V), sac_v2 or sac_plus"] = "sac_v1"
+    fit: Annotated[
+        tuple[str, ...], some_of(*FITTABLE), "What the run chooses to suit its task"
+    ] = ()
     networks: NetworksConfig = field(default_factory=NetworksConfig)
     critic: CriticConfig = field(default_factory=CriticConfig)
     normalise: NormaliseConfig = field(default_factory=NormaliseConfig)

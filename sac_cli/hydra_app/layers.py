@@ -36,6 +36,9 @@ from sac_cli.storage import migration
 from sac_cli.storage.checkpoint import Checkpoint, find_checkpoint, read_checkpoint
 from sac_cli.storage.datasets import dataset_name
 
+RECIPE = "sac_plus"  # The algorithm of a task that has no preset.
+_KEPT_BY_INIT = tuple(key for key in (*AGENT_KEYS, *OBJECTIVE_KEYS) if key != "algo")
+
 
 class NoEffect(UsageError):
     def __init__(self, key: str, reason: str) -> None:
@@ -118,6 +121,12 @@ def compose_job(
     values = resolved(written, hydra, [*filter(is_known, written), *hydra_keys])
     of_hydra = {key: values.pop(key) for key in hydra_keys}
     config = with_full_paths(Config.from_dict(values))
+    # A file from `--cfg job` spells out the recipe's values of what is still to be chosen.
+    unchosen = {key for key in config.fit if "fit" in filed and filed.get(key) == beneath[key]}
+    settled = [*typed, *(asked.keys() - unchosen), *(_KEPT_BY_INIT if source else ())]
+    config = _with_fit_left_open(config, settled)
+    if "algo" not in asked and not source:
+        _refuse_units_of_another_default(config, project)
     _refuse_idle(config, typed, asked)
     if config.lr_decay.to is None:
         config = replace(config, lr_decay=replace(config.lr_decay, steps=None))
@@ -127,6 +136,25 @@ def compose_job(
         config = replace(config, lr_decay=replace(config.lr_decay, steps=steps))
     overrides = [f"{key}={as_text(key, value)}" for key, value in settings.items()]
     return Job(config, written, of_hydra, composed, overrides)
+
+
+def _with_fit_left_open(config: Config, settled: list[str]) -> Config:
+    """A run chooses only what nobody has settled."""
+    if "networks.hidden" in settled:
+        settled = [*settled, "critic.hidden"]
+    return replace(config, fit=tuple(key for key in config.fit if key not in settled))
+
+
+def _refuse_units_of_another_default(config: Config, project: Project) -> None:
+    """These are in the task's units for the papers' algorithms, and not for the recipe."""
+    has_units = not config.alpha.learned or config.reward_scale != 1
+    if has_units and not _preset_for(config.env.id, project) and config.algo == RECIPE:
+        setting = "reward_scale" if config.alpha.learned else "A fixed alpha"
+        raise UsageError(
+            f"{setting} means one thing with the task's own rewards, and another with the "
+            "normalised ones of sac_plus, the default for this task. Add algo=sac_v1 for the "
+            "first, or algo=sac_plus for the second."
+        )
 
 
 def for_variables(project: Project) -> Project:
@@ -203,16 +231,22 @@ def defaults(
 ) -> Settings:
     """What a task and an algorithm bring with them. A preset serves every version of its task."""
     project = project or shipped()
+    preset = _preset_for(env_id, project) | (preset or {})
+    algo = algo or (None if preset else RECIPE)
+    preset = _for_algorithm(preset, algo, project)
+    recipe = _recipe(algo or preset.get("algo"), project)
+    if "algo" in preset and algo in (None, preset["algo"]):  # Then it has tuned that recipe.
+        tuned = {key: value for key, value in preset.items() if key != "algo"}
+        recipe = overlaid(recipe, {"fit": []} | tuned)
+    return DEFAULTS | preset | recipe | {"env.id": env_id}
+
+
+def _preset_for(env_id: str, project: Project) -> Settings:
     presets, name = project.presets(), ids.short_name(env_id)
     if ids.names_code(env_id):  # A class named Hopper is not Gymnasium's.
         presets = [p for p in presets if _is_meant_for(p, env_id, project)]
     task = next((t for t in (name, name.rpartition("-v")[0]) if t in presets), None)
-    preset = (project.option("env", task) if task else {}) | (preset or {})
-    preset = _for_algorithm(preset, algo, project)
-    recipe = _recipe(algo or preset.get("algo"), project)
-    if "algo" in preset and algo in (None, preset["algo"]):  # Then it has tuned that recipe.
-        recipe = overlaid(recipe, {key: value for key, value in preset.items() if key != "algo"})
-    return DEFAULTS | preset | recipe | {"env.id": env_id}
+    return project.option("env", task) if task else {}
 
 
 def _for_algorithm(preset: Settings, algo: object, project: Project) -> Settings:
@@ -261,8 +295,9 @@ def _beneath(
     if source is None:
         return beneath
     theirs = source.config.settings()
-    kept = [key for key in (*AGENT_KEYS, *OBJECTIVE_KEYS) if key != "algo"]
-    kept += ["env.max_episode_steps"] * is_same_task(source.config.env.id, env)
+    kept = list(_KEPT_BY_INIT)
+    if is_same_task(source.config.env.id, env):
+        kept.append("env.max_episode_steps")
     return beneath | task | {key: theirs[key] for key in kept} | {"alpha.value": source.alpha}
 
 
@@ -283,8 +318,13 @@ def _without_its_recipe(filed: Settings, other: object, project: Project) -> Set
     usual = defaults(str((DEFAULTS | filed)["env.id"]), filed["algo"], project)
     recipes = _recipe(filed["algo"], project) | _recipe(other, project)
     spelt_out = filed.keys() >= recipes.keys()
+    if not spelt_out:
+        return filed
+    chosen = ["fit", *filed.get("fit", ())]
     return {
-        k: v for k, v in filed.items() if not (spelt_out and k in recipes and v == usual.get(k))
+        key: value
+        for key, value in filed.items()
+        if key not in chosen and not (key in recipes and value == usual.get(key))
     }
 
 

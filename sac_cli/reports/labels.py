@@ -41,6 +41,7 @@ def without_algorithm_defaults(
     if len(algos := {config.algo for config in configs}) == 1:
         return list(settings)
     recipes = {key for algo in algos for key in shipped().option("algo", algo)} - {"algo"}
+    recipes |= {key for config in configs for key in config.fit}
     return differences(
         [
             {key: value for key, value in one.items() if key not in recipes}
@@ -72,7 +73,9 @@ def changes(config: Config) -> Settings:
         usual["lr_decay.steps"] = None
     if ours["networks.hidden"] != usual["networks.hidden"]:
         usual["critic.hidden"] = None
-    needed = {"env"}
+    needed = {"env", *usual["fit"]}  # What is not typed of those, the run would choose.
+    if "networks.hidden" not in config.fit and config.critic.hidden is None:
+        needed.discard("critic.hidden")
     if {DEFAULTS["algo"], defaults(config.env.id, None)["algo"]} != {config.algo}:
         needed.add("algo")
     if any(ours.get(key) != usual.get(key) for key in ours | usual if key.startswith("alpha")):
@@ -83,7 +86,8 @@ def changes(config: Config) -> Settings:
     return {
         key: value
         for key, value in ours.items()
-        if key != "seed" and (key in needed or value != usual.get(key, ...))
+        if key not in ("seed", "fit", *config.fit)
+        and (key in needed or value != usual.get(key, ...))
     }
 
 

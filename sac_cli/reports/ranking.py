@@ -26,7 +26,7 @@ from sac_cli.storage.home import without_home
 
 # Apart from the seed, these leave what is learned as it is.
 _BESIDE_THE_POINT = (
-    *("seed", "threads", "env.subprocesses", "track"),
+    *("seed", "threads", "env.subprocesses", "track", "fit"),
     *("eval.metric", "eval.every", "log.every", "save.every"),
 )
 # Settings that have no effect unless another is on.
@@ -232,6 +232,8 @@ def _compared(result: Result) -> Settings:
     """The settings by what they came to, so that two ways to ask for one thing are one group."""
     assert result.config is not None
     settings = typed_form(result.config.settings()) | result.resolved
+    if not result.resolved:  # Nor has it chosen these.
+        settings |= dict.fromkeys(result.config.fit, "auto")
     if settings["critic.hidden"] == settings["networks.hidden"]:
         settings["critic.hidden"] = None
     for key, switch in _NEEDS.items():

@@ -16,6 +16,7 @@ from sac_cli.config import Config
 from sac_cli.config.schema import build
 from sac_cli.envs.adapter import Adapter
 from sac_cli.envs.fingerprint import fingerprint
+from sac_cli.envs.goals import has_goals
 from sac_cli.envs.make import EnvFunction, Task
 from sac_cli.envs.spaces import Spaces
 from sac_cli.envs.vector import instance_seed
@@ -43,6 +44,7 @@ from sac_cli.runs.checks import (
 )
 from sac_cli.runs.demos import check_masks, demos_notes, open_demos
 from sac_cli.runs.exactness import Exactness, platform_of, versions
+from sac_cli.runs.fitting import fitted
 from sac_cli.runs.instances import make_instances
 from sac_cli.runs.retention import best_to_beat
 from sac_cli.runs.watchdog import Hung
@@ -75,7 +77,7 @@ class Run:
         callbacks: Sequence[Callback] = (),
     ) -> None:
         """Builds and checks everything, and loads the last save if there is one. Writes nothing."""
-        self.config, self.directory = config, directory
+        self.directory = directory
         self._saves = Saves(directory.resume)
         self._exactness = Exactness()
         self._may_save = self._is_hung = False
@@ -86,6 +88,9 @@ class Run:
         task = Task.of(config, function, stored_spaces(config, self._saves))
         first = Adapter(task, instance_seed(config.seed, 0))
         resources.callback(first.close)
+        if not resuming:
+            config, self._notes = fitted(config, first.spaces, has_goals(first.env))
+        self.config = config
         check_observations(config, first.spaces, is_new=not resuming)
         own = own_encoder(config, first.spaces)
         spec = self._spec = AgentSpec.of(config, first.spaces, own.description if own else None)

@@ -56,6 +56,7 @@ _ADDED_SETTINGS: Settings = {
     "critic.tail": False,
     "observation.images": "auto",  # The stored spaces say which parts were taken for images.
     "her_focus": 0.5,
+    "fit": [],
 }
 
 

@@ -29,18 +29,28 @@ class SweepDirectory:
             raise UsageError(f"{self.path} already holds {jobs[0].shown}. Choose another out=.")
 
     def check_same_study(self, arguments: dict[str, str] | None) -> None:
-        """Free, or holding the search that these arguments define."""
+        """Free, or holding the search that these arguments define. See also `check_same_algo`."""
         stored = self.marking().get("arguments")
         if stored is None or arguments is None:
             return self.check_free()
         idle = {"device", "backend", "threads", "trust", "search", "track"}
+        if "algo" not in stored:
+            idle.add("algo")
         for key in sorted((stored.keys() | arguments.keys()) - idle):
             if stored.get(key) != arguments.get(key):
+                theirs = f" ({stored[key]})" if key in stored else ""
                 raise UsageError(
-                    f"The study in {self.path} has another {key}, and its trials must be "
+                    f"The study in {self.path} has another {key}{theirs}, and its trials must be "
                     "comparable. Repeat its command, or choose another out=."
                 )
         return None
+
+    def check_same_algo(self, algos: set[str]) -> None:
+        """A study that did not name its algorithm had the default of its release."""
+        if "algo" not in self.marking().get("arguments", ["algo"]) and (jobs := self.jobs()):
+            theirs = jobs[0].read_config().algo
+            if algos != {theirs}:
+                raise UsageError(f"The study in {self.path} is of {theirs}. Add algo={theirs}.")
 
     def mark(self, **facts: Any) -> None:
         """Record its `kind`, its `jobs` at once, a study's `arguments`, or its jobs' `names`."""

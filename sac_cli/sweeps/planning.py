@@ -10,6 +10,7 @@ from sac_cli.config import Config, rules
 from sac_cli.config.schema import Settings
 from sac_cli.envs import ids
 from sac_cli.envs.adapter import Adapter
+from sac_cli.envs.goals import has_goals
 from sac_cli.envs.make import Task
 from sac_cli.envs.spaces import Spaces
 from sac_cli.errors import EnvError, UsageError
@@ -30,6 +31,7 @@ from sac_cli.runs.checks import (
     stored_spaces,
 )
 from sac_cli.runs.demos import check_masks, open_demos
+from sac_cli.runs.fitting import fitted
 from sac_cli.runs.instances import goal_interface
 from sac_cli.runs.resuming import resumed_config
 from sac_cli.state import derived_seed
@@ -81,6 +83,7 @@ class _Checked(NamedTuple):
 
     spaces: Spaces
     has_masks: bool
+    has_goals: bool
 
 
 class Planner:
@@ -155,6 +158,8 @@ class Planner:
         if not (checked := self._check_task(config, stored_spaces(config, saves), is_new)):
             return 0
         spaces = checked.spaces
+        if is_new:
+            config, _ = fitted(config, spaces, checked.has_goals)
         check_observations(config, spaces, is_new)
         check_target_entropy(config, spaces)
         if is_new:
@@ -213,7 +218,9 @@ class Planner:
                             check_repeated_masks(env)
                         if needs_goals:
                             goal_interface(config, env, notes=[])
-                    self._tasks[key] = _Checked(env.spaces, env.has_given_a_mask)
+                    self._tasks[key] = _Checked(
+                        env.spaces, env.has_given_a_mask, has_goals(env.env)
+                    )
             except EnvError:
                 self._tasks[key] = None
         return self._tasks[key]

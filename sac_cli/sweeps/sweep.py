@@ -186,6 +186,7 @@ class Sweep:
                 raise UsageError(f"A search would only pick the easiest {key}. Give it one value.")
             if not all(job.config.eval.episodes for job in samples):
                 raise UsageError("A search needs returns to compare. Raise eval.episodes.")
+            self.directory.check_same_algo({job.config.algo for job in samples})
             check_direction(self._plugins.config.hydra.sweeper, samples[0].config.metric)
         is_new = not self.directory.path.exists()
         self._take_directory()

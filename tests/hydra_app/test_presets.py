@@ -34,9 +34,8 @@ def test_a_preset_holds_only_differences_and_serves_every_version(task):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("task", TASKS)
 def test_a_preset_trains(task):
-    summary = quick_train(
-        task, total_steps=120, updates_per_step=1, **{"env.max_episode_steps": 30}
-    )
+    brief = {"total_steps": 120, "updates_per_step": 1, "env.max_episode_steps": 30}
+    summary = quick_train(task, algo=PRESETS[task].get("algo", "sac_v1"), **brief)
     assert (summary["status"], summary["updates"]) == ("finished", 20)
 
 
@@ -46,7 +45,8 @@ def test_a_packages_preset_is_found_by_its_name_or_its_id_and_serves_no_namesake
     assert compose({"env": task}) == compose({"env": env})
     assert compose({"env": env.partition(":")[2]}) == compose({"env": env})
     assert PRESETS[task].items() <= compose({"env": env}).settings().items()
-    assert compose({"env": "mine:" + env.partition(":")[2]}).algo == "sac_v1"
+    assert compose({"env": "mine:" + env.partition(":")[2]}).total_steps == 100_000
+    assert compose({"env": "mine:" + env.partition(":")[2]}).fit
 
 
 @pytest.mark.parametrize("name", ["env=parking", "env=parking-v0"])
@@ -74,7 +74,7 @@ def test_a_papers_algorithm_has_the_papers_settings_and_the_recipe_its_own(task)
     for algo, settings in (("sac_v1", papers), ("sac_plus", {"total_steps": 1_000_000})):
         without_preset = compose({"env": "HumanoidStandup-v4", "algo": algo} | settings).settings()
         with_it = compose({"env": f"{task}-v4", "algo": algo}).settings()
-        assert with_it == without_preset | {"env.id": f"{task}-v4"}
+        assert with_it == without_preset | {"env.id": f"{task}-v4", "fit": with_it["fit"]}
 
 
 @pytest.mark.parametrize("algo", ["sac_v1", "sac_v2", "sac_plus"])

@@ -30,7 +30,7 @@ def from_file(content, line=""):
 
 
 def test_the_base_defaults_are_the_papers():
-    config = typed("env=HumanoidStandup-v5")
+    config = typed("env=HumanoidStandup-v5 algo=sac_v1")
     assert (config.algo, config.networks.hidden, config.batch_size) == ("sac_v1", (256, 256), 256)
     assert (config.lr, config.gamma, config.tau, config.buffer_size) == (3e-4, 0.99, 0.005, 10**6)
     assert (config.alpha.learned, config.alpha.value, config.alpha.entropy_per_action) == (
@@ -49,7 +49,7 @@ def test_later_wins_and_group_choices_too():
     assert (from_file(file).networks.hidden, from_file(file).alpha.value) == ((5,), 0.7)
     config = from_file(file, "networks=large alpha=learned")
     assert (config.networks.hidden, config.alpha.value, config.lr) == ((512,) * 3, 1, 0.5)
-    assert typed("env.id=HumanoidStandup-v5").lr == 3e-4
+    assert typed("env.id=HumanoidStandup-v5 algo=sac_v1").lr == 3e-4
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,14 @@ def test_sums_stop_at_endings_and_at_the_newest_row_in_every_copy(n, copies, siz
     assert found == story.expected(buffer, n)
 
 
+def test_the_rows_of_a_batch_take_several_lengths_in_turn():
+    buffer, story = buffer_for(1, 40), Story(1, 30, 0.1)
+    story.tell(buffer, turns=30)
+    found = contents(buffer, lambda sample: [n_step(buffer, sample, GAMMA, 1, 4)])
+    assert found[::2] == story.expected(buffer, 1)[::2]
+    assert found[1::2] == story.expected(buffer, 4)[1::2]
+
+
 @pytest.mark.parametrize(("n", "value"), [(1, 1), (3, 1.75), (9, 1.9375)])
 def test_q_learns_the_sum_of_so_many_rewards(backend, n, value):
     """Five rewards of 1 at γ = ½. The target networks stay at their start, which is near 0."""

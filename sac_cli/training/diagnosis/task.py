@@ -55,9 +55,9 @@ def constant_rewards(buffer: ReplayBuffer) -> str | None:
     if buffer.goals or pays_for_ending or (buffer.reward[rows] != reward).any():
         return None
     return (
-        f"Every reward in {len(rows):,} steps has been {reward + 0.0:g}, so there is nothing to learn "
-        "from. Check what step() returns. If the reward is only far away, pay for coming closer, "
-        "or give demos=."
+        f"Every reward in {len(rows):,} steps has been {reward + 0.0:g}, so there is nothing to "
+        "learn from. Check what step() returns. If the reward is only far away, pay for coming "
+        "closer, or give demos=."
     )
 
 

@@ -57,6 +57,7 @@ def test_q_learns_the_sum_of_so_many_rewards(backend, n, value):
 def test_the_assembled_sampler_looks_n_steps_ahead_in_one_unit(normalised):
     """Counting: five rewards of 1, and the observation is the step over 4."""
     settings = {"n_step": 3, "gamma": 0.5, "batch_size": 200, "normalise.rewards": normalised}
+    settings["algo"] = "sac_v1"
     task = {"env": toy("Counting"), "env.kwargs": {"terminated": True, "truncated": False}}
     config = compose(settings | task)
     with closing(InProcessEnvs([env := Adapter(Task.of(config))])) as envs:

@@ -158,7 +158,7 @@ def test_a_rare_disaster_that_outweighs_a_steady_gain_is_avoided():
 def test_without_rewards_the_policy_learns_the_most_entropy_and_q_its_worth():
     """With α = 20 and γ = ½ that is worth 20 × 0.6836 from the next step on."""
     settings = {"alpha": 20, "gamma": 0.5, "lr": 3e-3, "tau": 0.1, "total_steps": 2500}
-    quick_train(in_units(0), algo="sac_plus", out="run", batch_size=64, **settings)
+    quick_train(in_units(0), algo="sac_plus", out="run", batch_size=64, n_step=1, **settings)
     last = rows("run/metrics.csv")[-1]
     assert float(last["entropy"]) == pytest.approx(0.6836, abs=0.02)
     assert float(last["q"]) == pytest.approx(20 * 0.6836, abs=1)
@@ -221,7 +221,7 @@ def test_init_keeps_its_actions_when_an_entry_that_was_constant_changes():
 
     quick_train(with_mass(1), algo="sac_plus", out="first")
     first, second = (f"{run}/checkpoints/last.safetensors" for run in ("first", "second"))
-    train(with_mass(1.001), init=first, out="second", total_steps=5)
+    train(with_mass(1.001), init=first, out="second", total_steps=5, warmup_steps=5)
     assert weights_of("second")["observation.scale"][2] > 0
     before, after = load_policy(first)([0.5, 0.5, 1]), load_policy(second)([0.5, 0.5, 1.001])
     assert after == pytest.approx(before, abs=0.01)

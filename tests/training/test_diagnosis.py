@@ -61,7 +61,7 @@ def test_observations_in_the_hundreds():
 
 
 def test_critics_that_run_away():
-    reckless = {"algo": "sac_v2", "gamma": 1, "tau": 1, "lr": 0.01, "total_steps": 8000}
+    reckless = {"algo": "sac_v2", "gamma": 1, "tau": 1, "lr": 0.01, "total_steps": 4000}
     reckless |= {"networks.hidden": [64, 64], "eval.every": 0}
     assert "run away" in diagnoses("Pendulum-v1", **reckless)[0]
 

@@ -5,7 +5,7 @@ defaults:
   - _self_
 
 total_steps: 8000
-noise_correlation: 0  # No reward is far away, and steady noise costs precision in so short a run
+fit: []  # No reward is far away, and the search for one costs precision in so short a run
 
 hydra:
   run:

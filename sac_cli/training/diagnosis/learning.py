@@ -21,7 +21,7 @@ def runaway(config: Config, spec: AgentSpec, trainer: Trainer) -> str | None:
     earned = NORMAL_RETURN if spec.rewards.normalised else largest_reward * horizon
     bonus = max(config.alpha.value, 1) * (1 + spec.action_size) * horizon
     most = spec.rewards.scale * earned + bonus
-    if abs(now.q) < 10 * most and now.alpha < most:
+    if abs(now.q) < 2 * most and now.alpha < most:
         return None
     return (
         f"The critics have run away: Q is {now.q:.2g} and α {now.alpha:.2g}, where no return can "

@@ -182,11 +182,12 @@ class Roaming(Dock):
 
 
 class Sideways(Dock):
-    """Only the first entry counts. Given a batch, it forgives the second row instead."""
+    """Only the first entry counts. In a batch the second counts too, which few goals show."""
 
     def compute_reward(self, achieved_goal, desired_goal, info):
         miss = achieved_goal - desired_goal
-        miss[1] = 0
+        if miss.ndim == 1:
+            miss[1] = 0
         return self.near(miss, 0) - 1.0
 
 

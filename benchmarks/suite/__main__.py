@@ -3,6 +3,7 @@
     python -m benchmarks.suite anchors                        measure floors and references
     python -m benchmarks.suite run LABEL [KEY=VALUE ...]      add runs to results/suite.csv
     python -m benchmarks.suite table LABEL [LABEL ...]        print their scores
+    python -m benchmarks.suite figure LABEL                   draw docs/figures/suite.png
 
 The floor is the better of idle and random actions. A run is scored by its last checkpoint, on start
 states that training never evaluated. Tuning keeps to seeds from 100 on, and to `--part tuning`.
@@ -25,6 +26,7 @@ import gymnasium as gym
 import numpy as np
 import yaml
 
+from benchmarks.suite.figure import draw
 from benchmarks.suite.others import Env
 from benchmarks.suite.tasks import TASKS, Controller, Task
 from sac_cli import load_policy, train
@@ -118,13 +120,19 @@ def run(label: str, typed: list[str], tasks: list[Task], seeds: list[int], jobs:
             add(RUNS, {"label": label, **future.result(), "settings": " ".join(typed)})
 
 
-def print_table(labels: list[str], tasks: list[Task]) -> None:
+def read_scores() -> dict[tuple[str, str], list[float]]:
+    """Of each seed, by the label and the task."""
     anchors, scores = {row["task"]: row for row in read(ANCHORS)}, defaultdict(list)
-    for row in read(RUNS):
+    for row in sorted(read(RUNS), key=lambda row: int(row["seed"])):
         floor, reference = (float(anchors[row["task"]][key]) for key in ("floor", "reference"))
         scores[row["label"], row["task"]].append(
             (float(row["return"]) - floor) / (reference - floor)
         )
+    return scores
+
+
+def print_table(labels: list[str], tasks: list[Task]) -> None:
+    scores = read_scores()
     tasks = [task for task in tasks if any(scores[label, task.name] for label in labels)]
     print("| Task |", " | ".join(labels), "|\n|---|" + "---|" * len(labels))
     for task in tasks:
@@ -159,7 +167,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("command", choices=["anchors", "run", "table"])
+    parser.add_argument("command", choices=["anchors", "run", "table", "figure"])
     parser.add_argument("words", nargs="*", help="a label and settings, or labels")
     parser.add_argument("--part", choices=["tuning", "held_out", "all"], default="tuning")
     parser.add_argument("--quick", action="store_true", help="leave out the slow tasks")
@@ -178,8 +186,13 @@ def main() -> None:
         measure_anchors(tasks)
     elif asked.command == "run":
         run(asked.words[0], asked.words[1:], tasks, asked.seeds, asked.jobs)
-    else:
+    elif asked.command == "table":
         print_table(asked.words, tasks)
+    else:
+        scores = {
+            task: each for (label, task), each in read_scores().items() if label in asked.words
+        }
+        draw(scores, {task.name for task in TASKS if task.is_held_out})
 
 
 if __name__ == "__main__":

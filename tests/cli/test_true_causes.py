@@ -54,15 +54,16 @@ def test_choices_that_will_not_fit_are_refused(monkeypatch):
     sh("sac-train", f"env={__file__}:Panel", "total_steps=12", "eval.episodes=0")  # It is fused.
 
 
-def test_mujoco_leaves_no_log_in_the_working_directory():
+def test_mujoco_leaves_no_log_even_if_a_file_simulates_as_it_is_imported():
     pytest.importorskip("mujoco")
-    Path("unstable.py").write_text(
-        "import gymnasium as gym\n"
-        "class Unstable(gym.Wrapper):\n"
-        "    def step(self, action):\n"
-        "        self.unwrapped.data.qvel[:] = 1e30\n"
-        "        return super().step(action)\n"
+    Path("robot.py").write_text(
+        "import mujoco\n"
+        "from gymnasium.envs.classic_control import PendulumEnv as Robot\n"
+        "xml = '<mujoco><worldbody><body><joint/><geom size=\"1\"/></body></worldbody></mujoco>'\n"
+        "data = mujoco.MjData(model := mujoco.MjModel.from_xml_string(xml))\n"
+        "data.qvel[:] = 1e30\n"
+        "mujoco.mj_step(model, data)\n"
     )
-    task = quick_arguments(env="InvertedPendulum-v5", total_steps=2)
-    assert "QVEL" in sh("sac-train", *task, "env.wrappers=[unstable.py:Unstable]").stderr
+    task = quick_arguments(env="robot.py:Robot", total_steps=2, **{"eval.episodes": 0})
+    assert "QVEL" in sh("sac-train", *task).stderr
     assert not Path("MUJOCO_LOG.TXT").exists()

@@ -95,7 +95,9 @@ def show_error(message: str) -> None:
 
 
 def show_note(message: str, console: Console = out) -> None:
-    console.print(Text.assemble(("Note: ", "bold yellow"), plain(message)))
+    """On a terminal it wraps between words. In a file it stays one line."""
+    note = Text.assemble(("Note: ", "bold yellow"), plain(message))
+    console.print(note, soft_wrap=not console.is_terminal)
 
 
 def show_command(purpose: str, command: str) -> None:

@@ -204,6 +204,8 @@ class LargestReturn:
         return max(reward, -limit)
 
     def scaled(self, rewards: Array) -> Array:
+        if not self.value:  # All have been 0. What is left of a sum less its offset is rounding.
+            return np.zeros_like(rewards)
         return rewards * np.float32(NORMAL_RETURN / max(self.value, _UNDERFLOW))
 
     def weights(self) -> Weights:

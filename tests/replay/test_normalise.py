@@ -266,3 +266,12 @@ def test_the_further_parts_resume_exactly_and_export_what_they_evaluate(stop, ba
     acted = learner.act(seen, np.zeros((9, 1), np.float32))
     raw = seen / saved.weights["observation.scale"] + saved.weights["observation.mean"]
     np.testing.assert_allclose(saved.policy().act(raw), acted, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_step", [1, 3, 7])
+def test_rounding_is_not_magnified_while_every_reward_equals_the_offset(n_step):
+    def costly():
+        return TransformReward(gym.make("Pendulum-v1"), lambda _: -0.7)
+
+    quick_train(costly, algo="sac_plus", out="run", n_step=n_step, total_steps=900)
+    assert abs(float(rows("run/metrics.csv")[-1]["q"])) < 100

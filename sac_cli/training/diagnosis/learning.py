@@ -13,7 +13,7 @@ _RECENT_STEPS = 2_000
 
 def runaway(config: Config, spec: AgentSpec, trainer: Trainer) -> str | None:
     """Q far beyond any return that the rewards and the entropy can add up to."""
-    if not trainer.learner.updates or spec.critic_head.kind != "scalar":  # Bins bound it.
+    if not trainer.learner.updates:
         return None
     now, buffer = trainer.learner.statistics(), trainer.buffer
     horizon = 1 / max(1 - config.gamma, 1 / _LONGEST_HORIZON)
@@ -21,11 +21,12 @@ def runaway(config: Config, spec: AgentSpec, trainer: Trainer) -> str | None:
     earned = NORMAL_RETURN if spec.rewards.normalised else largest_reward * horizon
     bonus = max(config.alpha.value, 1) * (1 + spec.action_size) * horizon
     most = spec.rewards.scale * earned + bonus
-    if abs(now.q) < 2 * most and now.alpha < most:
+    may_be_a_rare_loss = bool(spec.critic_head.tail_bins)
+    if (may_be_a_rare_loss or abs(now.q) < 2 * most) and now.alpha < most:
         return None
     return (
         f"The critics have run away: Q is {now.q:.2g} and α {now.alpha:.2g}, where no return can "
-        f"be much beyond ±{most:.1g}. Start again with algo=sac_plus, or lower gamma, tau or lr."
+        f"be much beyond ±{most:.1g}. Start again with a lower gamma, tau or lr."
     )
 
 

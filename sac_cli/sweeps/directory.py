@@ -37,7 +37,8 @@ class SweepDirectory:
         if "algo" not in stored:
             idle.add("algo")
         for key in sorted((stored.keys() | arguments.keys()) - idle):
-            if stored.get(key) != arguments.get(key):
+            before, now = (str(each.get(key)).replace(", ", ",") for each in (stored, arguments))
+            if before != now:
                 theirs = f" ({stored[key]})" if key in stored else ""
                 raise UsageError(
                     f"The study in {self.path} has another {key}{theirs}, and its trials must be "

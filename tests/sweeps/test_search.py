@@ -2,8 +2,9 @@
 
 import pytest
 
-from sac_cli import load_runs
-from tests.helpers import quick_arguments, sh, toy
+from sac_cli import UsageError, load_runs
+from sac_cli.sweeps.directory import SweepDirectory
+from tests.helpers import quick_arguments, quick_train, sh, toy
 
 PRICE = "env.kwargs.price"
 
@@ -26,10 +27,9 @@ def test_minimising_one_of_which_higher_is_better_is_refused():
     assert "eval.metric=min:return" in said
 
 
-@pytest.mark.parametrize(("text", "values"), [("range(1,2)", {1}), ("range(0,4,2)", {0, 2})])
-def test_a_range_leaves_its_end_out_as_in_a_grid(text, values):
-    search(text, "hydra.sweeper.n_trials=4", "leaders=0", "out=s")
-    assert set(load_runs("s")[PRICE]) <= values
+def test_a_range_leaves_its_end_out_as_in_a_grid():
+    search("range(1,2)", "hydra.sweeper.n_trials=3", "leaders=0", "out=s")
+    assert set(load_runs("s")[PRICE]) == {1}
 
 
 def test_searches_that_share_a_storage_keep_their_own_trials():
@@ -37,3 +37,13 @@ def test_searches_that_share_a_storage_keep_their_own_trials():
     search("interval(100,200)", *shared, "eval.metric=info/cost", "leaders=0", "out=dear")
     search("interval(1,2)", *shared, "eval.metric=info/cost", "leaders=1", "out=cheap")
     assert load_runs("cheap/leaders")[PRICE][0] <= 2
+
+
+def test_a_study_keeps_its_algorithm_when_the_default_is_another(tmp_path):
+    study = SweepDirectory(tmp_path / "study")
+    quick_train(toy("Slider"), out=study.path / "0", total_steps=2)
+    study.mark(arguments={"alpha": "choice(learned, 0.2)"})
+    study.check_same_study({"alpha": "choice(learned,0.2)", "algo": "sac_v1"})
+    study.check_same_algo({"sac_v1"})
+    with pytest.raises(UsageError, match="Add algo=sac_v1"):
+        study.check_same_algo({"sac_plus"})

@@ -116,9 +116,13 @@ class Adapter:
 
     def _check_images(self) -> None:
         """Networks that exist already go on seeing the images as they always have."""
-        for part in self.spaces.observation.parts if self.task.trained_on is None else ():
+        if self.task.trained_on is not None:
+            return
+        for part in self.spaces.observation.parts:
+            if part.image is None:
+                continue
             values = untracked(leaf(self._own_observation, "observation", part.path))
-            if part.image and (misfit := part.image.misfit(np.asarray(values))):
+            if misfit := part.image.misfit(np.asarray(values)):
                 raise UsageError(
                     f"The image {part.name} {misfit}, so the agent would not see it. Declare the "
                     "real range in its Box, or give observation.images=false."

@@ -1,10 +1,11 @@
 """Trying an environment's goal functions before a run, to learn how they may be called and whether
 relabelling with them would keep the task what it is."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, cast
@@ -43,8 +44,8 @@ _Arguments = tuple[NDArray[Any], NDArray[Any], Infos]
 @dataclass
 class Findings:
     interface: GoalInterface
-    objections: list[str] = field(default_factory=list)  # Why relabelling would be wrong.
-    doubts: list[str] = field(default_factory=list)  # Why it may be, which only the user can know.
+    objections: list[str]  # Why relabelling would be wrong.
+    doubts: list[str]  # Why it may be, which only the user can know.
 
 
 class _Step(NamedTuple):
@@ -91,7 +92,8 @@ class _Trial:
         on_the_grid = rewards(grid)
         has_side_effects = instance_digest(self._env.env) != before
 
-        self._check_that_it_reads_both_goals(on_the_grid)
+        table = on_the_grid.reshape(math.isqrt(len(on_the_grid)), -1)  # Achieved by desired.
+        self._check_that_it_reads_both_goals(table)
         self._check_the_rest_of_the_reward(steps, rewards)
         self._take_a_step(_EPISODES)
         if not _are_alike(rewards(grid), on_the_grid):
@@ -102,7 +104,7 @@ class _Trial:
         read = frozenset(key for step in steps for key in step.info.read)
         interface = GoalInterface(self._achieved, self._desired, callings, read, has_side_effects)
         # What reaching a real goal is worth. A far smaller part cannot mislead by much.
-        worth = np.ptp(on_the_grid.reshape(round(len(on_the_grid) ** 0.5), -1)[:4, :4])
+        worth = np.ptp(table[:4, :4])
         doubts = [words for size, words in self._suspects if size > worth / 10]
         return Findings(interface, self._objections, doubts)
 
@@ -223,8 +225,7 @@ class _Trial:
         moved: Observation = goal + size * unit * direction
         return moved.clip(np.minimum(low, goal), np.maximum(high, goal))
 
-    def _check_that_it_reads_both_goals(self, on_the_grid: NDArray[Any]) -> None:
-        table = on_the_grid.reshape(round(len(on_the_grid) ** 0.5), -1)
+    def _check_that_it_reads_both_goals(self, table: NDArray[Any]) -> None:
         same_for_any = {ACHIEVED: table[:1], DESIRED: table[:, :1]}
         if ignored := [name for name, same in same_for_any.items() if _are_alike(table, same)]:
             self._objections.append(
